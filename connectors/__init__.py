@@ -1,0 +1,1 @@
+"""The outside world: command line, files, Kafka, HTTP and metrics."""

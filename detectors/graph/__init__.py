@@ -1,0 +1,1 @@
+"""Graph detectors: one public module each. Modules that start with _ are their parts."""

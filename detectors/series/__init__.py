@@ -1,0 +1,1 @@
+"""Series detectors: one public module each. Modules that start with _ are their parts."""

@@ -1,0 +1,1 @@
+"""The engine: monitors, thresholds, incidents and snapshots. It does no I/O."""

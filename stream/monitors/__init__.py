@@ -1,0 +1,1 @@
+"""The four kinds of monitor, one package each."""
