@@ -1,0 +1,1 @@
+"""Kafka as source, store and sink. `service.KafkaService` is the way in."""
