@@ -1,0 +1,164 @@
+"""Turns any detector's raw scores into surprises.
+
+A surprise is −log10 of the chance that a normal item scores at least this high.
+"""
+
+import math
+
+import numpy as np
+
+from detectors.arrays import Floats
+from detectors.state import Stateful
+
+_ANCHOR = 6
+"""Ranks are trusted up to this many from the top. A fitted tail goes on from there."""
+_TAIL = 128
+_ROUNDING = 1e-6
+"""Scores that differ by less than this share of their size are one tied value."""
+_BURST = 10
+"""High scores are a burst when they outnumber chance by this factor, and by this many."""
+_LASTING_UPDATES, _LASTING_SCORES = 8, 4096
+_LARGEST = 1e150
+
+
+class Calibrator(Stateful):
+    """Ranks scores among a pool of recent normal ones, with a generalised Pareto tail past them.
+
+    Give it scores of items that the model was not fitted on, ordinary false alerts included. It
+    leaves out what cannot be chance, so that one attack does not hide the next. Once nearly all
+    scores have lain to one side of the pool for 8 updates and 4,096 items, it starts again from
+    them: withhold those of an incident that must not become normal.
+
+    >>> calibrator = Calibrator()
+    >>> calibrator.reset(np.arange(999.0))
+    >>> calibrator.surprise(np.array([899.0, 989.0])).round(1).tolist()
+    [1.0, 2.0]
+    """
+
+    saved = ("_pool", "_taken", "_fresh", "_knots", "_levels", "_scale", "_shape")
+    saved += ("_strays", "_stray_updates")
+
+    def __init__(self, capacity: int = 65_536) -> None:
+        self._capacity = capacity
+        self.reset(np.empty(0))
+
+    def __len__(self) -> int:
+        return len(self._pool)
+
+    def surprise(self, raw: Floats) -> Floats:
+        """Strictly increasing in `raw`. NaN for NaN, and for everything while the pool is empty."""
+        raw = np.asarray(raw, np.float64)
+        knots, levels = self._knots, self._levels
+        if not len(knots):
+            return np.full(raw.shape, np.nan)
+        surprise = np.interp(raw, knots, levels)
+        above, below = raw > knots[-1], raw < knots[0]
+        if above.any():
+            excess = (np.minimum(raw[above], _LARGEST) - knots[-1]) / self._scale
+            surprise[above] += np.log1p(self._shape * excess) / (self._shape * math.log(10))
+        if below.any():
+            surprise[below] /= 1 + (knots[0] - raw[below]) / (knots[-1] - knots[0])
+        return surprise
+
+    def reset(self, raw: Floats) -> None:
+        """Forgets everything, and takes these scores as normal."""
+        self._pool = self._knots = self._levels = self._strays = np.empty(0)
+        self._taken = self._fresh = self._stray_updates = 0
+        self._scale = self._shape = 1.0
+        self._take(_usable(raw))
+
+    def update(self, raw: Floats) -> None:
+        """Adds scores. Call it at fixed counts or times, or results would depend on batch size."""
+        raw = _usable(raw)
+        if not len(raw) or len(self) < 4 * _ANCHOR:
+            self._take(raw)
+        elif self._has_moved_for_good(raw):
+            self.reset(self._strays)
+        else:
+            self._take(raw[raw < self._beyond_chance(raw)])
+
+    def agrees_with(self, raw: Floats) -> bool:
+        """Whether these scores of normal items, from a refitted model, look like the pool's."""
+        raw = _usable(raw)
+        if not len(raw) or not len(self):
+            return not len(raw)
+        alarming = np.count_nonzero(self.surprise(raw) > math.log10(20 * len(raw)))
+        return alarming < 3 and not self._lies_aside(raw, 0.15)
+
+    def _take(self, raw: Floats) -> None:
+        if len(raw) > self._capacity:
+            raw = raw[np.linspace(0, len(raw) - 1, self._capacity).astype(int)]
+        self._taken += len(raw)
+        self._fresh += len(raw)
+        # The earliest scores come from the poorest models, so they go long before the pool is full.
+        kept = min(self._capacity, max(self._taken * 3 // 4, len(raw), 1024))
+        self._pool = np.concatenate([self._pool, raw])[-kept:]
+        if self._fresh and self._fresh >= len(self) // 8:
+            self._fresh = 0
+            self._tabulate(np.sort(self._pool))
+
+    def _tabulate(self, pool: Floats) -> None:
+        size = len(pool)
+        self._scale, self._shape = _fit_tail(pool)
+        from_top = np.geomspace(min(_ANCHOR, size), size, 48)
+        ranks = np.concatenate([size - from_top.round(), np.linspace(0, size * 0.8, 16)])
+        knots = np.unique(pool[ranks.astype(int)])
+        knots = knots[np.diff(knots, prepend=-np.inf) > _ROUNDING * np.abs(knots)]
+        # One more knot lets the surprise climb past a value at which many scores are tied.
+        higher = pool[pool > knots[-1] + _ROUNDING * abs(knots[-1])]
+        self._knots = np.append(knots, higher[0] if len(higher) else knots[-1] + self._scale)
+        at_least = size - np.searchsorted(pool, self._knots - _ROUNDING * np.abs(self._knots) / 2)
+        self._levels = np.log10((size + 1) / np.maximum(at_least, 0.5))
+        self._levels += np.arange(len(self._levels)) * 1e-9
+
+    def _beyond_chance(self, raw: Floats) -> float:
+        """The lowest of these scores that is too high, or in too large a burst, to be normal."""
+        high = np.sort(raw[raw > self._score_at(0.05)])[::-1]
+        chance = 10 ** -self.surprise(high)
+        burst = np.arange(1, len(high) + 1) >= _BURST * (1 + len(raw) * chance)
+        refused = high[burst | (chance < 0.1 / max(len(self), len(raw)))]
+        return float(refused[-1]) if len(refused) else math.inf
+
+    def _has_moved_for_good(self, raw: Floats) -> bool:
+        if not self._lies_aside(raw, 0.02):
+            self._strays, self._stray_updates = np.empty(0), 0
+            return False
+        self._strays = np.concatenate([self._strays, raw])[-_LASTING_SCORES:]
+        self._stray_updates += 1
+        return self._stray_updates >= _LASTING_UPDATES and len(self._strays) == _LASTING_SCORES
+
+    def _lies_aside(self, raw: Floats, share: float) -> bool:
+        """Whether most of these scores are in, or past, that share at one end of the pool."""
+        low, high = self._score_at(1 - share), self._score_at(share)
+        slack = _ROUNDING * max(abs(low), abs(high))
+        # Among ties, the last knot that the pool's low end can be said to reach.
+        low = self._knots[max(np.searchsorted(self._knots, low, "right") - 1, 0)]
+        outside = np.count_nonzero(raw < low - slack), np.count_nonzero(raw > high + slack)
+        return bool(max(outside) > len(raw) / 2)
+
+    def _score_at(self, chance: float) -> float:
+        return float(np.interp(-math.log10(chance), self._levels, self._knots))
+
+
+def _usable(raw: Floats) -> Floats:
+    raw = np.asarray(raw, np.float64).ravel()
+    return raw[np.abs(raw) < _LARGEST]
+
+
+def _fit_tail(pool: Floats) -> tuple[float, float]:
+    """The Pareto scale at the anchor, and a shape that errs towards heavy while data is short."""
+    base = pool[-min(_TAIL, len(pool) // 4) - 1]
+    excess = pool[pool > base + _ROUNDING * abs(base)] - base
+    if len(excess) < _ANCHOR:
+        # The top is tied, so the steps between distinct scores are all that gives a scale.
+        steps = np.diff(np.unique(pool)[-_ANCHOR:])
+        steps = steps[steps > _ROUNDING * abs(base)]
+        scale = float(np.median(steps)) if len(steps) else max(abs(base) * 0.02, 1e-3)
+        return max(scale, 10 * _ROUNDING * abs(base)), 0.05 + 0.5 / math.sqrt(len(pool))
+    # Profile likelihood over shape ÷ scale, at or above 0 (Grimshaw 1993).
+    ratios = np.geomspace(1e-3, 1e2, 40) / np.median(excess)
+    shapes = np.log1p(ratios[:, None] * excess).mean(axis=1)
+    best = np.argmin(np.log(shapes / ratios) + shapes)
+    shape = float(shapes[best])
+    scale = shape / ratios[best] * (len(excess) / _ANCHOR) ** shape
+    return float(max(scale, 10 * _ROUNDING * abs(base))), shape + 0.5 / math.sqrt(len(excess))
