@@ -1,0 +1,1 @@
+"""What the detectors on torch share: sparse products, layers, a structure loss and a loop."""
