@@ -19,6 +19,7 @@ _BURST = 10
 """High scores are a burst when they outnumber chance by this factor, and by this many."""
 _LASTING_UPDATES, _LASTING_SCORES = 8, 4096
 _LARGEST = 1e150
+_TABLE = ("_knots", "_levels", "_scale", "_shape")
 
 
 class Calibrator(Stateful):
@@ -35,8 +36,7 @@ class Calibrator(Stateful):
     [1.0, 2.0]
     """
 
-    saved = ("_pool", "_taken", "_fresh", "_knots", "_levels", "_scale", "_shape")
-    saved += ("_strays", "_stray_updates")
+    saved = ("_pool", "_taken", "_fresh", "_strays", "_stray_updates", *_TABLE)
 
     def __init__(self, capacity: int = 65_536) -> None:
         self._capacity = capacity
@@ -77,13 +77,22 @@ class Calibrator(Stateful):
         else:
             self._take(raw[raw < self._beyond_chance(raw)])
 
-    def agrees_with(self, raw: Floats) -> bool:
-        """Whether these scores of normal items, from a refitted model, look like the pool's."""
-        raw = _usable(raw)
-        if not len(raw) or not len(self):
-            return not len(raw)
-        alarming = np.count_nonzero(self.surprise(raw) > math.log10(20 * len(raw)))
-        return alarming < 3 and not self._lies_aside(raw, 0.15)
+    def overalerts(self, raw: Floats) -> bool:
+        """Whether these scores, of normal items, are high far more often than the pool says."""
+        chance = np.sort(10 ** -self.surprise(_usable(raw)))
+        return bool((np.arange(1, len(chance) + 1) >= 3 + 6 * len(chance) * chance).any())
+
+    def lies_aside(self, raw: Floats, share: float = 0.15) -> bool:
+        """Whether most of these scores are in, or past, that share at one end of the pool."""
+        low, high = self.score_at(1 - share), self.score_at(share)
+        slack = _ROUNDING * max(abs(low), abs(high))
+        low = self._knots[max(np.searchsorted(self._knots, low, "right") - 1, 0)]  # It may be tied.
+        outside = np.count_nonzero(raw < low - slack), np.count_nonzero(raw > high + slack)
+        return bool(max(outside) > len(raw) / 2)
+
+    def score_at(self, chance: float) -> float:
+        """The raw score that normal items reach with this chance, within the pool's range."""
+        return float(np.interp(-math.log10(chance), self._levels, self._knots))
 
     def _take(self, raw: Floats) -> None:
         if len(raw) > self._capacity:
@@ -113,31 +122,19 @@ class Calibrator(Stateful):
 
     def _beyond_chance(self, raw: Floats) -> float:
         """The lowest of these scores that is too high, or in too large a burst, to be normal."""
-        high = np.sort(raw[raw > self._score_at(0.05)])[::-1]
+        high = np.sort(raw[raw > self.score_at(0.05)])[::-1]
         chance = 10 ** -self.surprise(high)
         burst = np.arange(1, len(high) + 1) >= _BURST * (1 + len(raw) * chance)
         refused = high[burst | (chance < 0.1 / max(len(self), len(raw)))]
         return float(refused[-1]) if len(refused) else math.inf
 
     def _has_moved_for_good(self, raw: Floats) -> bool:
-        if not self._lies_aside(raw, 0.02):
+        if not self.lies_aside(raw, 0.02):
             self._strays, self._stray_updates = np.empty(0), 0
             return False
         self._strays = np.concatenate([self._strays, raw])[-_LASTING_SCORES:]
         self._stray_updates += 1
         return self._stray_updates >= _LASTING_UPDATES and len(self._strays) == _LASTING_SCORES
-
-    def _lies_aside(self, raw: Floats, share: float) -> bool:
-        """Whether most of these scores are in, or past, that share at one end of the pool."""
-        low, high = self._score_at(1 - share), self._score_at(share)
-        slack = _ROUNDING * max(abs(low), abs(high))
-        # Among ties, the last knot that the pool's low end can be said to reach.
-        low = self._knots[max(np.searchsorted(self._knots, low, "right") - 1, 0)]
-        outside = np.count_nonzero(raw < low - slack), np.count_nonzero(raw > high + slack)
-        return bool(max(outside) > len(raw) / 2)
-
-    def _score_at(self, chance: float) -> float:
-        return float(np.interp(-math.log10(chance), self._levels, self._knots))
 
 
 def _usable(raw: Floats) -> Floats:
@@ -161,4 +158,5 @@ def _fit_tail(pool: Floats) -> tuple[float, float]:
     best = np.argmin(np.log(shapes / ratios) + shapes)
     shape = float(shapes[best])
     scale = shape / ratios[best] * (len(excess) / _ANCHOR) ** shape
-    return float(max(scale, 10 * _ROUNDING * abs(base))), shape + 0.5 / math.sqrt(len(excess))
+    doubt = 0.5 / math.sqrt(len(excess)) + min(16 / len(pool), 0.25)
+    return float(max(scale, 10 * _ROUNDING * abs(base))), shape + doubt

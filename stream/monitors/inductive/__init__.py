@@ -1,0 +1,1 @@
+"""The loop that event and embedding monitors share: score, judge, learn, refit."""

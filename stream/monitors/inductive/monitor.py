@@ -1,0 +1,264 @@
+"""Scores each event against a model of a reference sample, and keeps that model fresh."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from detectors.arrays import Floats, Ints, Mask
+from detectors.calibration import Calibrator
+from detectors.state import State
+from stream.batch import Batch
+from stream.errors import InputError
+from stream.monitors.base import Finding, Monitor, Progress, Scores
+from stream.monitors.inductive.foreign import Model
+from stream.monitors.inductive.reference import NO_ROWS, Held, Reference, evenly, stacked
+from stream.monitors.inductive.run import NORMAL, UNLEARNED, Run, widen_floods
+from stream.units import HOUR, NEVER
+
+if TYPE_CHECKING:
+    from stream.judge import Judge
+
+_SHORTEST_RUN, _LONGEST_RUN = 128, 4096
+_FEWEST_ROWS = 32
+_MAX_ACCEPTED = 256
+_MAX_TRAINING_ROWS = 65_536
+_COUNTS = ("_seen", "_run_length", "_run_started", "_unfitted", "_fits", "_recalibrations")
+
+
+class InductiveMonitor(Monitor):
+    """Subclasses write `encode`, `new_model`, `leads` and `explain`, and extend `saved`.
+
+    Events are taken in runs whose length is settled when the run before ends, so nothing that
+    scores can change within one. A model is saved as its rows, and refitted on restore.
+    """
+
+    resolve_after_items = 500
+    saved = ("reference", "calibrator", "accepted", "_held", "_run", "_fitted_on", *_COUNTS)
+
+    def __init__(
+        self,
+        entity: Sequence[str],
+        warm_up: int = 256,
+        reference_size: int = 4096,
+        refit_every: int = 32_768,
+        frozen: bool = False,
+    ) -> None:
+        """Refits come as the learned rows double, then every `refit_every`; sooner in a drift."""
+        self.entity = entity
+        self.model: Model | None = None
+        self.reference = Reference(reference_size)
+        self.calibrator = Calibrator()
+        self.accepted = NO_ROWS  # Examples of the incidents that operators marked normal.
+        self._warm_up = self._run_length = min(warm_up, reference_size)
+        self._refit_every = refit_every
+        self._frozen = frozen
+        self._held = Held(reference_size)
+        self._run = Run()
+        self._fitted_on = NO_ROWS
+        self._run_started = -NEVER
+        self._seen = self._unfitted = self._fits = self._recalibrations = 0
+
+    @abstractmethod
+    def encode(self, events: Batch, judge: "Judge | None") -> tuple[Batch, Floats]:
+        """The usable events, and a row for each. There is no judge while training."""
+
+    @abstractmethod
+    def new_model(self) -> Model:
+        """Unfitted and seeded: see `foreign.build_model`."""
+
+    @abstractmethod
+    def leads(self, events: Batch, rows: Floats, flagged: Ints) -> Sequence[str | None]:
+        """The leading evidence of `rows[flagged]`."""
+
+    @abstractmethod
+    def explain(self, events: Batch, rows: Floats, at: int) -> Finding: ...
+
+    def review(self, rows: Floats, learned: Mask, judge: "Judge | None") -> None:
+        """Sees each run as it ends, before any refit. State that `encode` reads changes here."""
+
+    def refitted(self) -> None:
+        """Called when `model` has been replaced by a new fit, but not on restore."""
+
+    def excuse(self, model: Model, rows: Floats, raw: Floats) -> Floats:
+        """Lowers the scores of rows that are nearer to an `accepted` one than to normal rows."""
+        centre = self._fitted_on.mean(axis=0, dtype=np.float64)
+        offsets, examples = rows - centre, self.accepted - centre
+        own, theirs = (offsets**2).sum(axis=1)[:, None], (examples**2).sum(axis=1)
+        alike = (own + theirs - 2 * offsets @ examples.T < np.minimum(own, theirs) / 2).any(axis=1)
+        return np.where(alike, np.minimum(raw, self.calibrator.score_at(0.5)), raw)
+
+    def process(self, events: Batch, judge: "Judge") -> None:
+        start = 0
+        while start < len(events):
+            end = start + self._run_length - len(self._run)
+            self._judge(*self.encode(events[start:end], judge), judge)
+            start = end
+            if len(self._run) == self._run_length:
+                self._end_run(judge)
+
+    def train(self, batches: Iterable[Batch]) -> None:
+        """Learns known-good events in place of a warm-up."""
+        sample, stride, count = NO_ROWS, 1, 0
+        for batch in batches:
+            for start in range(0, len(batch), _LONGEST_RUN):
+                _, rows = self.encode(batch[start : start + _LONGEST_RUN], None)
+                self.review(rows, np.ones(len(rows), bool), None)
+                sample = stacked(sample, rows[-count % stride :: stride])
+                count += len(rows)
+                if len(sample) > _MAX_TRAINING_ROWS:
+                    sample, stride = sample[::2], stride * 2
+        if count < _FEWEST_ROWS:
+            raise InputError(f"training needs at least {_FEWEST_ROWS} events, and has {count}")
+        chosen = np.zeros(len(sample), bool)
+        chosen[evenly(np.arange(len(sample)), self.reference.size)] = True  # type: ignore[arg-type]
+        self.reference.add(sample[chosen])
+        self._start_over()
+        if not chosen.all():
+            self.calibrator.update(self._score(self.model, sample[~chosen]))
+        self._run_length = _SHORTEST_RUN
+
+    def accept(self, serial: int, entities: Sequence[str], judge: "Judge") -> None:
+        _, examples, _ = self._held.release(serial, self._seen)
+        latest = self._run.withdraw(serial)
+        examples = stacked(examples, NO_ROWS if latest is None else evenly(latest, 8))
+        self.accepted = stacked(self.accepted, examples)[-_MAX_ACCEPTED:]
+
+    def refuse(self, serial: int, entities: Sequence[str]) -> None:
+        # Its held rows stay, in case the operator changes the verdict. It never settles.
+        if len(self._run):
+            _, raw, _, serials = self._run.whole()
+            raw[serials == serial] = np.nan
+
+    def progress(self) -> Progress:
+        warming = (len(self.reference) + len(self._run), self._warm_up)
+        return Progress(
+            learning=None if self.model else warming,
+            counters={
+                "refits": self._fits,
+                "recalibrations": self._recalibrations,
+                "evicted_reference_rows": self.reference.evicted,
+                "evicted_held_rows": self._held.evicted,
+            },
+            gauges={"reference_rows": len(self.reference)},
+        )
+
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        self.model = self._fit(self._fitted_on) if len(self._fitted_on) else None
+
+    def _score(self, model: Model | None, rows: Floats) -> Floats:
+        if model is None:
+            return np.full(len(rows), np.nan)
+        raw = np.asarray(model.score(rows), np.float64)
+        return self.excuse(model, rows, raw) if len(self.accepted) else raw
+
+    def _fit(self, rows: Floats) -> Model:
+        model = self.new_model()
+        model.learn(rows)
+        return model
+
+    def _judge(self, events: Batch, rows: Floats, judge: "Judge") -> None:
+        if not len(events):
+            return
+        raw = self._score(self.model, rows)
+        surprise = self.calibrator.surprise(raw)
+        entity = events.entity(self.entity)
+        scores = Scores(
+            events.time,
+            surprise,
+            entity,
+            leads=lambda flagged: self.leads(events, rows, flagged),
+            explain=lambda at: self.explain(events, rows, at),
+            events=events,
+        )
+        serials = judge.assess(scores)
+        serials = np.where(judge.unlearned(events.time, entity), UNLEARNED, serials)
+        self._run.add(rows, raw, surprise, serials)
+
+    def _end_run(self, judge: "Judge") -> None:
+        rows, raw, surprise, flagged_in = self._run.whole()
+        self._run = Run()
+        serials, flooded = widen_floods(flagged_in, surprise)
+        self._held.add(serials, flagged_in >= 0, rows, self._seen)
+        self._seen += len(rows)
+        learned = (serials == NORMAL) & (not self._frozen or self.model is None)
+        self.review(rows, learned, judge)
+        # Far more mild surprises than chance gives: the model is falling behind.
+        restless = np.count_nonzero(surprise > 1.5) > 4 + 0.1 * len(rows)
+        if self.model is None or not self._frozen:
+            self.calibrator.update(raw[~flooded & (serials != UNLEARNED)])
+            self._learn(rows if learned.all() else rows[learned], restless, judge)
+        self._plan_run(restless or bool(flooded.any()), judge)
+
+    def _learn(self, rows: Floats, restless: bool, judge: "Judge") -> None:
+        self.reference.add(rows)
+        self._unfitted += len(rows)
+        due = min(len(self.reference) // 2, self._refit_every)
+        if self.reference.evicted > self.reference.size:
+            due = self._refit_every
+        if self.model is None:
+            if len(self.reference) >= self._warm_up:
+                self._start_over()
+        elif settled := judge.settle():
+            self._take_as_normal([incident.serial for incident in settled])
+        elif self._unfitted >= (min(due, len(self.reference) // 16) if restless else due):
+            self._refit(self.model)
+
+    def _plan_run(self, eventful: bool, judge: "Judge") -> None:
+        """Long runs are cheap; short ones let a change be followed, or accepted, on time."""
+        length = min(2 * self._run_length, _LONGEST_RUN, self._refit_every)
+        length = min(length, max(self._seen, len(self.reference)) // 2)
+        if self._run_started > -NEVER:
+            elapsed = max(judge.clock - self._run_started, 1)
+            length = min(length, self._run_length * min(judge.new_normal, HOUR) // elapsed)
+        self._run_started = judge.clock
+        self._run_length = max(_SHORTEST_RUN, length // 8 if eventful else length)
+        if self.model is None:
+            self._run_length = self._warm_up - len(self.reference)
+
+    def _take_as_normal(self, serials: list[int]) -> None:
+        """Gives each incident's rows the share of the reference that they have of the traffic."""
+        released = [self._held.release(serial, self._seen) for serial in serials]
+        most = stacked(*(rows for rows, _, _ in released))
+        if sum(share for _, _, share in released) > 0.5 and len(most) >= 2 * _FEWEST_ROWS:
+            self.reference.clear()
+            self.reference.add(most)
+        else:
+            size = len(self.reference)
+            for rows, _, share in released:
+                self.reference.add(evenly(rows, int(size * min(share, 0.5)) + 2))
+        self._start_over(interleaved=True)
+
+    def _start_over(self, interleaved: bool = False) -> None:
+        """Fits on the whole reference, and calibrates on two half fits that score each other."""
+        rows = self.reference.rows()
+        self._adopt(self._fit(rows), rows)
+        # Blocks, because an event's neighbours in time resemble it more than later events will.
+        first = np.arange(len(rows)) // (1 if interleaved else max(len(rows) // 8, 1)) % 2 == 0
+        raw = np.empty(len(rows))
+        for half in (first, ~first):
+            raw[half] = self._score(self._fit(rows[~half]), rows[half])
+        self.calibrator.reset(raw)
+
+    def _refit(self, old: Model) -> None:
+        """Refits without the latest rows, which then show whether the calibration still holds."""
+        rows = self.reference.rows()
+        left_out = min(len(rows) // 16, 128)
+        new = self._fit(rows[:-left_out])
+        before, after = (self._score(model, rows[-8 * left_out :]) for model in (old, new))
+        calibrator = self.calibrator
+        crossed = calibrator.overalerts(after[calibrator.surprise(before) < 3])
+        shifted = calibrator.lies_aside(after[-left_out:])
+        if crossed or (shifted and not calibrator.lies_aside(before[-left_out:], 0.35)):
+            self._recalibrations += 1
+            self._start_over()
+        else:
+            self._adopt(new, rows[:-left_out])
+
+    def _adopt(self, model: Model, rows: Floats) -> None:
+        self.model, self._fitted_on = model, rows
+        self._unfitted = 0
+        self._fits += 1
+        self.refitted()
