@@ -4,9 +4,14 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from stream.schedule import Schedule
 from stream.settings import Settings, ThresholdText
 
 Severity = Literal["warning", "critical"]
+Verdict = Literal["normal", "confirmed"]
+EntityName = Annotated[str, Field(min_length=1, max_length=1000)]
+Who = Annotated[str, Field(max_length=200)]
+Why = Annotated[str, Field(max_length=2000)]
 
 
 class Signed(Settings):
@@ -14,30 +19,40 @@ class Signed(Settings):
 
     monitor: str
     at: int = 0
-    by: str = Field("", max_length=200)
-    why: str = Field("", max_length=2000)
+    by: Who = ""
+    why: Why = ""
 
 
 class SetThreshold(Signed):
+    """Without a `value`, the configured threshold (for an entity, the monitor's) holds again."""
+
     do: Literal["set_threshold"] = "set_threshold"
-    value: ThresholdText
-    entity: str | None = None
+    value: ThresholdText | None
+    entity: EntityName | None = None
     severity: Severity = "warning"
 
 
 class UndoThreshold(Signed):
+    """Takes back the latest change that is still in force."""
+
     do: Literal["undo_threshold"] = "undo_threshold"
 
 
 class AddSilence(Signed):
-    """Covers event times from `start` up to `until`; either may be left open."""
+    """Covers event times from `start` up to `until`; either may be left open.
+
+    With a `schedule`, it covers only the scheduled periods between the two.
+    """
 
     do: Literal["add_silence"] = "add_silence"
     id: str
-    entity: str | None = None
+    entity: EntityName | None = None
     start: int | None = None
     until: int | None = None
+    schedule: Schedule | None = None
     learn: bool = True
+    reached: int | None = None
+    """The monitor's event time when this was sent. Silences long over by then are forgotten."""
 
 
 class RemoveSilence(Signed):
@@ -48,7 +63,7 @@ class RemoveSilence(Signed):
 class Feedback(Signed):
     do: Literal["feedback"] = "feedback"
     incident: str
-    verdict: Literal["normal", "confirmed"]
+    verdict: Verdict
 
 
 Command = Annotated[
