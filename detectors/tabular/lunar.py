@@ -8,8 +8,9 @@ import numpy as np
 
 from detectors import checks
 from detectors.arrays import Floats
+from detectors.tabular._blocks import in_blocks
 from detectors.tabular._neighbors.detector import NeighborDetector
-from detectors.tabular._neural.layers import in_blocks, single_precision
+from detectors.tabular._neural.layers import single_precision
 from detectors.tabular._neural.lunar_models import ScoreModel, WeightModel
 from detectors.tabular._neural.network import descend
 

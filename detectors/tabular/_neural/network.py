@@ -1,6 +1,6 @@
 """A trainable stack of dense layers that draws only from the generator it is given."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -128,3 +128,23 @@ def descend(optimizer: torch.optim.Optimizer, loss: Tensor) -> float:
     for parameter in optimizer.param_groups[0]["params"]:
         parameter.grad = None
     return loss.item()
+
+
+def train(
+    optimizer: torch.optim.Optimizer,
+    loss_of: Callable[[Tensor], Tensor],
+    rows: Tensor,
+    epochs: int,
+    batch_size: int,
+    random: np.random.Generator,
+) -> list[float]:
+    """Passes over the rows in shuffled, full batches. Returns each pass's mean loss."""
+    checks.whole_number("the number of epochs", epochs)
+    checks.whole_number("batch_size", batch_size)
+    batch_size = min(batch_size, len(rows))
+    used = len(rows) // batch_size * batch_size
+    history = []
+    for _ in range(epochs):
+        batches = rows[torch.from_numpy(random.permutation(len(rows))[:used])].split(batch_size)
+        history.append(float(np.mean([descend(optimizer, loss_of(batch)) for batch in batches])))
+    return history
