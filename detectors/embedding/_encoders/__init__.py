@@ -1,0 +1,1 @@
+"""Turn texts, images and sound into vectors."""
