@@ -87,7 +87,11 @@ class GraphDetector(Detector, ABC):
     def score_nodes(self, graph: Graph) -> Floats:
         """Fits on the graph and returns one score for each node."""
 
+    def check_parameters(self) -> None:
+        """Raises ValueError for a parameter that no graph could be fitted with."""
+
     def fit(self, X: Any, y: Any = None, edge_index: Any = None) -> Self:
+        self.check_parameters()
         return self._record_training_scores(self.score_nodes(Graph.of(X, edge_index)))
 
     def fit_predict(self, X: Any, y: Any = None, edge_index: Any = None) -> Ints:

@@ -69,7 +69,6 @@ class NeuralDetector(GraphDetector, Stateful):
         return super().set_params(**params)
 
     def score_nodes(self, graph: Graph) -> Floats:
-        self.check_parameters()
         device = resolve_device(self.device)
         try:
             return self._fit_on(graph, device)

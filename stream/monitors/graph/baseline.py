@@ -1,0 +1,217 @@
+"""Judges each node against its own past, and that change against those in earlier windows."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from detectors.arrays import Floats, Ints, Mask
+from detectors.calibration import Calibrator
+from detectors.state import State, Stateful
+from stream.keys import grown
+from stream.monitors.graph.measures import COUNTS, VOLUME
+from stream.monitors.graph.snapshot import Snapshot
+from stream.units import NEVER, WEEK
+
+_LESSONS_PER_WINDOW = 4
+_VARIATION = 0.2
+"""Counts vary as Poisson's do and, when large, by this share of themselves."""
+_DITHER = 0.7
+"""Noise added to pooled changes, so that a pool of ties still has a tail of a sane width."""
+_ENOUGH_CHANGES, _ENOUGH_LESSONS = 200, 3
+_BUSIEST = 30
+_POOLED = 32_768
+
+
+class Verdict(NamedTuple):
+    """Tables of measures × nodes, and each node's surprise over all measures."""
+
+    values: Floats
+    usual: Floats
+    excess: Floats
+    surprises: Floats
+    surprise: Floats
+
+
+class _Lesson(NamedTuple):
+    end: int
+    slots: Ints
+    types: Ints
+    values: Floats
+    excess: Floats | None
+
+
+class Baseline(Stateful):
+    """A node's usual level is its slowly fading peak, so a hub or a daily rush is news only once.
+
+    A window is learned only when later ones no longer overlap it, so that an anomaly cannot climb
+    on its own first steps. Nothing is learned of a node within a window of an incident.
+    """
+
+    saved = ("_peaks", "_held", "_serials", "_accepted", "_flagged", "_typical")
+    saved += ("_next_lesson", "_learned", "_changes", "_pooled")
+
+    def __init__(self, measures: list[str], types: int, window: int, every: int) -> None:
+        self.measures = measures
+        self._counts = sum(name in COUNTS for name in measures)
+        self._window = window
+        self._stride = -(-window // (_LESSONS_PER_WINDOW * every)) * every
+        self._fading = 0.9 ** (self._stride / max(WEEK, 20 * window))
+        self._peaks = np.zeros((0, len(measures)), np.float32)
+        self._held = self._peaks.copy()
+        """A node's peaks in its last incident or, once that is accepted, from before it."""
+        self._serials, self._flagged = np.zeros(0, np.int64), np.zeros(0, np.int64)
+        self._accepted = np.zeros(0, bool)
+        self._typical = np.ones((types, len(measures)))
+        self._lessons: list[_Lesson] = []
+        self._next_lesson = -NEVER
+        self._learned = self._changes = self._pooled = 0
+        self._pools = [[Calibrator() for _ in measures] for _ in range(types)]
+        prior = np.random.default_rng(0).normal(0, _DITHER, 128)
+        for pool in (pool for pools in self._pools for pool in pools):
+            pool.reset(prior)
+
+    @property
+    def learning(self) -> tuple[int, int] | None:
+        """Windows learned and needed, until it can judge."""
+        if self._pooled >= _ENOUGH_LESSONS or self._changes >= _ENOUGH_CHANGES:
+            return None
+        return bool(self._learned) + self._pooled, 1 + _ENOUGH_LESSONS
+
+    def is_lesson(self, end: int) -> bool:
+        return end >= self._next_lesson
+
+    def judge(self, graph: Snapshot, values: Floats) -> Verdict:
+        self._reserve(int(graph.slots[-1]) + 1)
+        while self._lessons and self._lessons[0].end <= graph.end - self._window:
+            self._commit(self._lessons.pop(0))
+        peaks = self._peaks[graph.slots].T
+        usual = np.maximum(peaks, self._typical[graph.types].T, order="C")
+        counts = self._counts
+        if counts:
+            volume = self.measures.index(VOLUME)
+            usual[:counts] *= _growth(values[volume], peaks[volume])
+        excess = values - usual
+        excess[:counts] = _level(values[:counts]) - _level(usual[:counts])
+        surprises = np.full(values.shape, np.nan)
+        if self.learning:
+            return Verdict(values, usual, excess, surprises, surprises[0])
+        for kind, rows in graph.by_type:
+            for number, pool in enumerate(self._pools[kind]):
+                surprises[number, rows] = pool.surprise(excess[number, rows])
+        # However still the past was, a small change is no more surprising than its own noise.
+        np.minimum(surprises, _normal_surprise(excess), out=surprises)
+        return Verdict(values, usual, excess, surprises, self.of_any(surprises.max(axis=0)))
+
+    def of_any(self, highest: Floats) -> Floats:
+        """The surprise that any of the measures is this surprising."""
+        measures = len(self.measures)
+        return highest + np.log10((1 + (measures - 1) * 10.0**-highest) / measures)
+
+    def learn(self, graph: Snapshot, verdict: Verdict, serials: Ints, barred: Mask) -> None:
+        self._hold(graph, verdict, serials)
+        if not self.is_lesson(graph.end):
+            return
+        self._next_lesson = graph.end + self._stride
+        rows = np.flatnonzero(~barred)
+        values = verdict.values[:, rows].astype(np.float32)
+        excess = verdict.excess[:, rows].astype(np.float32) if self._learned else None
+        lesson = _Lesson(graph.end, graph.slots[rows], graph.types[rows], values, excess)
+        if self.learning:
+            self._pool(lesson)
+            lesson = lesson._replace(excess=None)
+        self._lessons.append(lesson)
+
+    def accept(self, serial: int) -> None:
+        slots = np.flatnonzero((self._serials == serial) & ~self._accepted)
+        before = self._peaks[slots]
+        self._peaks[slots] = np.maximum(before, self._held[slots])
+        self._held[slots], self._accepted[slots] = before, True
+
+    def refuse(self, serial: int) -> None:
+        slots = np.flatnonzero((self._serials == serial) & self._accepted)
+        self._peaks[slots], self._held[slots] = self._held[slots], self._peaks[slots]
+        self._accepted[slots] = False
+
+    def forget(self, slots: Ints) -> None:
+        """These slots will go to other nodes."""
+        self._reserve(int(slots.max()) + 1)
+        self._peaks[slots], self._serials[slots], self._flagged[slots] = 0, -1, -NEVER
+        for lesson in self._lessons:
+            lesson.values[:, np.isin(lesson.slots, slots)] = 0
+
+    def state(self) -> State:
+        pools = [[pool.state() for pool in pools] for pools in self._pools]
+        return {**super().state(), "pools": pools, "lessons": list(map(list, self._lessons))}
+
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        self._lessons = [_Lesson(*lesson) for lesson in state["lessons"]]
+        for pools, saved in zip(self._pools, state["pools"], strict=True):
+            for pool, each in zip(pools, saved, strict=True):
+                pool.restore(each)
+
+    def _reserve(self, size: int) -> None:
+        if size > len(self._peaks):
+            self._peaks, self._held = grown(self._peaks, size), grown(self._held, size)
+            self._serials = grown(self._serials, size, -1)
+            self._flagged = grown(self._flagged, size, -NEVER)
+            self._accepted = grown(self._accepted, size)
+
+    def _hold(self, graph: Snapshot, verdict: Verdict, serials: Ints) -> None:
+        rows = np.flatnonzero(serials >= 0)
+        if len(rows):
+            slots = graph.slots[rows]
+            ongoing = (self._serials[slots] == serials[rows])[:, None]
+            self._held[slots] = np.maximum(self._held[slots] * ongoing, verdict.values[:, rows].T)
+            self._serials[slots], self._flagged[slots] = serials[rows], graph.end
+            self._accepted[slots] = False
+
+    def _commit(self, lesson: _Lesson) -> None:
+        calm = self._flagged[lesson.slots] <= lesson.end - self._window
+        slots, values, types = lesson.slots[calm], lesson.values[:, calm], lesson.types[calm]
+        self._peaks[slots] = np.maximum(self._peaks[slots] * self._fading, values.T)
+        for kind, typical in enumerate(self._typical):
+            own = values[:, types == kind]
+            if own.size:
+                own = np.sort(own[:, :: own.shape[1] // 1024 + 1])
+                middle = np.maximum(own[:, own.shape[1] // 2], 1)
+                typical += (middle - typical) * max(0.05, 1 / (self._learned + 1))
+        self._learned += 1
+        self._pool(lesson)
+
+    def _pool(self, lesson: _Lesson) -> None:
+        """Flagged nodes stay in: the calibrator keeps false alerts and refuses what is worse."""
+        if lesson.excess is None or not len(lesson.slots):
+            return
+        chance = np.random.default_rng(lesson.end % 2**63)
+        for kind, pools in enumerate(self._pools):
+            excess = lesson.excess[:, lesson.types == kind]
+            excess = excess[:, :: excess.shape[1] // _POOLED + 1]
+            dithered = excess + chance.normal(0, _DITHER, excess.shape)
+            for pool, changes in zip(pools, dithered, strict=True):
+                pool.update(changes)
+        self._changes += len(lesson.slots)
+        self._pooled += 1
+
+
+def _level(counts: Floats) -> Floats:
+    """A scale on which a count's noise is about 1, whatever its size."""
+    return 2 / _VARIATION * np.arcsinh(_VARIATION * np.sqrt(counts))
+
+
+def _normal_surprise(z: Floats) -> Floats:
+    """About −log10 of a standard normal's tail, and strictly increasing."""
+    above = np.maximum(z, 0)
+    return (above * above / 2 + np.log(2 + 2.4 * above)) / (math.log(10) * (1 + above - z))
+
+
+def _growth(volume: Floats, peaks: Floats) -> float:
+    """How far past their peaks most of the busiest nodes are: a rush is not any one node's."""
+    if np.count_nonzero(peaks) < _BUSIEST:
+        return 1.0
+    busiest = np.argpartition(peaks, -_BUSIEST)[-_BUSIEST:]
+    ratios = (volume[busiest] + 1) / (peaks[busiest] + 1)
+    order = np.argsort(ratios)
+    weights = np.minimum(peaks[busiest], np.sort(peaks[busiest])[-3])[order].cumsum()
+    return max(float(ratios[order[np.searchsorted(weights, weights[-1] / 2)]]), 1.0)

@@ -1,0 +1,112 @@
+"""What is measured of each node in a window."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from detectors.arrays import Floats
+from detectors.graph._shapes import circulation, cohesion
+from detectors.state import Stateful
+from stream.monitors.graph.snapshot import Snapshot
+
+DENSE, FAN_OUT, FAN_IN, VOLUME, CYCLE = "dense group", "fan-out", "fan-in", "volume", "cycle"
+ATTRIBUTES, CONTEXT, MODEL = "odd attributes", "unlike its neighbours", "model"
+COUNTS = (DENSE, FAN_OUT, FAN_IN, VOLUME, CYCLE)
+"""These grow with the traffic. The other measures are in standard deviations."""
+
+_REMEMBERED = 64
+_SAMPLED = 4096
+
+
+@dataclass(frozen=True)
+class Standardised:
+    """An attribute against those of nodes of the same type, and against the neighbours'."""
+
+    deviations: Floats
+    gaps: Floats
+    neighbours: Floats
+    """The neighbours' mean, in the attribute's own unit."""
+
+
+@dataclass(frozen=True)
+class Measures:
+    values: dict[str, Floats]
+    attributes: list[Standardised]
+
+
+def deviations(values: Floats, sample: Floats, least: float) -> Floats:
+    """Robust standard scores against a sample, with far ones drawn in. NaN becomes 0."""
+    if not len(sample):
+        return np.zeros(len(values))
+    last = len(sample) - 1
+    low, middle, high = np.sort(sample)[[round(last * share) for share in (0.1, 0.5, 0.9)]]
+    scores = (values - middle) / max((high - low) / 2.56, least)
+    return np.where(np.isnan(scores), 0, 8 * np.arcsinh(scores / 8))
+
+
+def sample_of(values: Floats) -> Floats:
+    present = values[~np.isnan(values)]
+    return present[:: len(present) // _SAMPLED + 1]
+
+
+class Measurer(Stateful):
+    """Remembers a few values of each attribute, so that a tiny window has company."""
+
+    saved = ("_recent",)
+
+    def __init__(self) -> None:
+        self._recent: dict[str, Floats] = {}
+
+    def measure(self, graph: Snapshot) -> Measures:
+        size, source, target = len(graph), graph.source, graph.target
+        apart = source != target
+        values = {
+            DENSE: cohesion(graph.links) ** 2,
+            FAN_OUT: np.bincount(source, apart, size),
+            FAN_IN: np.bincount(target, apart, size),
+            VOLUME: np.bincount(source, graph.weight, size)
+            + np.bincount(target, graph.weight * apart, size),
+            CYCLE: circulation(size, source, target, graph.weight),
+        }
+        attributes = [self._standardised(graph, number) for number in range(len(graph.attributes))]
+        if attributes:
+            values[ATTRIBUTES] = np.abs([each.deviations for each in attributes]).max(axis=0)
+            values[CONTEXT] = np.abs([each.gaps for each in attributes]).max(axis=0)
+        return Measures(values, attributes)
+
+    def _standardised(self, graph: Snapshot, number: int) -> Standardised:
+        values = graph.attributes[number].values
+        around = _neighbours_mean(graph, number)
+        result = Standardised(np.zeros(len(graph)), np.zeros(len(graph)), around)
+        for kind, rows in graph.by_type:
+            sample = self._with_recent(f"{kind} {number}", values[rows])
+            sizes = np.sort(np.abs(sample[sample != 0]))
+            # Linear near zero and logarithmic past the usual size, in any unit.
+            unit = sizes[len(sizes) // 2] / 2 if len(sizes) else 1.0
+            levels = np.arcsinh(values[rows] / unit)
+            result.deviations[rows] = deviations(levels, np.arcsinh(sample / unit), 0.02)
+            gaps = levels - np.arcsinh(around[rows] / unit)
+            sample = self._with_recent(f"{kind} {number} gap", gaps)
+            result.gaps[rows] = deviations(gaps, sample, 0.1)
+        return result
+
+    def _with_recent(self, name: str, values: Floats) -> Floats:
+        fresh, recent = sample_of(values), self._recent.get(name, np.zeros(0))
+        few = fresh[:: len(fresh) // 8 + 1]
+        self._recent[name] = np.concatenate([recent, few])[-_REMEMBERED:]
+        return np.concatenate([recent, fresh])
+
+
+def _neighbours_mean(graph: Snapshot, number: int) -> Floats:
+    counterpart = graph.attributes[number].counterpart
+    theirs = graph.attributes[counterpart].values
+    forward, backward = (graph.source, graph.target), (graph.target, graph.source)
+    ways = [forward] * (counterpart >= number) + [backward] * (counterpart <= number)
+    totals, weights = np.zeros(len(graph)), np.zeros(len(graph))
+    known, apart = ~np.isnan(theirs), graph.source != graph.target
+    theirs = np.where(known, theirs, 0)
+    for near, far in ways:
+        weight = graph.weight * (known[far] & apart)
+        totals += np.bincount(near, weight * theirs[far], len(graph))
+        weights += np.bincount(near, weight, len(graph))
+    return totals / np.where(weights > 0, weights, np.nan)
