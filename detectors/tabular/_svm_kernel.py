@@ -14,6 +14,12 @@ _UNDERFLOW = -700.0
 """The exponential is slow below this, and as good as zero."""
 
 
+def seeded(machine: Any) -> Any:
+    """A one-class machine uses no chance, yet draws a seed from the global generator."""
+    machine.random_state = 0
+    return machine
+
+
 def resolve_gamma(gamma: Any, rows: Floats) -> float:
     """``auto`` and ``scale`` mean what they do in scikit-learn."""
     if isinstance(gamma, str):

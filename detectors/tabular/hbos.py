@@ -16,8 +16,8 @@ class HBOS(InductiveDetector):
     """Sums -log2(density + `alpha`) over one histogram for each field (Goldstein and Dengel, 2012).
 
     A value more than `tol` bins outside the range scores as the emptiest bin. With
-    ``n_bins="auto"`` each field gets its own number (Birgé and Rozenholc, 2006). A value on an
-    edge is looked up in the bin that counted it; PyOD looks in the one below.
+    ``n_bins="auto"`` each field gets its own number, by PyOD's form of Birgé and Rozenholc's rule.
+    A value on an edge is looked up in the bin that counted it; PyOD looks in the one below.
 
     Cost: one look-up for each field.
     Blind spots: broken correlations, and how far outside the range a value is. `alpha` drowns
@@ -71,8 +71,8 @@ def _best_bin_count(values: Floats) -> int:
     def penalised_likelihood(bins: int) -> float:
         inner_edges = np.linspace(ordered[0], ordered[-1], bins + 1)[1:-1]
         counts = np.diff(ordered.searchsorted(inner_edges), prepend=0, append=len(values))
-        counts = counts[counts > 0]
-        return counts @ np.log(bins * counts / len(values)) - (bins - 1 + np.log(bins) ** 2.5)
+        penalty = bins * (bins - 1 + np.log(bins) ** 2.5)
+        return counts @ np.log1p(bins * counts / len(values)) - penalty
 
     return max(range(1, max(2, int(len(values) ** 0.5))), key=penalised_likelihood)
 

@@ -46,7 +46,7 @@ class LOF(NeighborDetector):
         distances, indices = self.neighbors_.nearest_others(self.n_neighbors)
         self.n_neighbors_ = distances.shape[1]
         self._radii = distances[:, -1].copy()
-        self._densities = 1 / self._reach(distances, indices)
+        self._densities = 1 / _reach(distances, indices, self._radii)
         self._own_factors = self._factors(distances, indices)
 
     def score(self, rows: Floats) -> Floats:
@@ -55,8 +55,15 @@ class LOF(NeighborDetector):
     def _training_scores(self, rows: Floats) -> Floats:
         return self._own_factors
 
-    def _reach(self, distances: Floats, indices: Ints) -> Floats:
-        return np.maximum(distances, self._radii[indices]).mean(axis=1) + _LEAST_REACH
-
     def _factors(self, distances: Floats, indices: Ints) -> Floats:
-        return self._densities[indices].mean(axis=1) * self._reach(distances, indices)
+        around = _row_means(self._densities.take(indices))
+        return around * _reach(distances, indices, self._radii)
+
+
+def _reach(distances: Floats, indices: Ints, radii: Floats) -> Floats:
+    return _row_means(np.maximum(distances, radii.take(indices))) + _LEAST_REACH
+
+
+def _row_means(values: Floats) -> Floats:
+    """On short rows, several times faster than `mean`."""
+    return np.einsum("ij->i", values) / values.shape[1]

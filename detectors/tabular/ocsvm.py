@@ -7,7 +7,7 @@ from sklearn.svm import OneClassSVM
 
 from detectors.arrays import Floats
 from detectors.tabular._sklearn import SklearnDetector
-from detectors.tabular._svm_kernel import KERNELS, Similarity, resolve_gamma
+from detectors.tabular._svm_kernel import KERNELS, Similarity, resolve_gamma, seeded
 
 
 @dataclass(eq=False, repr=False)
@@ -47,7 +47,7 @@ class OCSVM(SklearnDetector):
 
     def learn(self, rows: Floats) -> None:
         gamma = resolve_gamma(self.gamma, rows)
-        estimator = self._estimator(OneClassSVM, gamma=gamma)
+        estimator = seeded(self._estimator(OneClassSVM, gamma=gamma))
         self.detector_ = estimator.fit(rows, sample_weight=self._sample_weight)
         self._similarity = None
         if self.kernel in KERNELS:

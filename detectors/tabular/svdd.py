@@ -10,7 +10,7 @@ from sklearn.svm import OneClassSVM
 from detectors import checks
 from detectors.arrays import Floats
 from detectors.inductive import InductiveDetector
-from detectors.tabular._svm_kernel import Similarity, resolve_gamma
+from detectors.tabular._svm_kernel import Similarity, resolve_gamma, seeded
 
 
 @dataclass(eq=False, repr=False)
@@ -70,7 +70,7 @@ class SVDD(InductiveDetector):
         gram -= halves[:, None]
         unit = -float(gram.mean()) or 1.0
         gram /= unit
-        machine = OneClassSVM(kernel="precomputed", nu=self.nu, tol=self.tol).fit(gram)
+        machine = seeded(OneClassSVM(kernel="precomputed", nu=self.nu, tol=self.tol)).fit(gram)
         total = machine.dual_coef_.sum()
         weights = machine.dual_coef_[0] / total
         offset = 2 * (weights @ halves[machine.support_] - machine.intercept_[0] * unit / total)

@@ -10,11 +10,10 @@ from typing import Any
 import numpy as np
 
 from detectors.arrays import Floats, Ints, kernel, vector_kernel
-from detectors.tabular._neighbors.ranking import empty_ranking, insert
+from detectors.tabular._neighbors.ranking import empty_ranking, insert, kth_smallest
 
-_RUN = 64
-"""Bounds are skipped in runs of this many, by one SIMD comparison."""
-_UNDERFLOW = 1e-30
+_LANES_IN_A_GROUP = 4
+_UNDERFLOW, _OVERFLOW = 1e-30, 1e30
 _SPARE_CANDIDATES = 16
 
 
@@ -26,11 +25,12 @@ class ProductSearch:
         self._unit = float(np.median(np.abs(sample - self._centre).max(axis=1))) or 1.0
         self._rounding = (rows.shape[1] + 8) * float(np.finfo(np.float32).eps)
         reduced, norms = self._reduce(rows)
-        with np.errstate(over="ignore"):
-            reduced *= -2
-            reduced[:, -1] = norms * (1 - self._rounding)
-        reduced[~np.isfinite(reduced[:, -1])] = np.nan  # Without a bound, a row is always measured.
-        self._reference, self._norms = reduced, norms
+        reduced *= -2
+        reduced[:, -1] = np.where(np.isinf(norms), -1e3 * _OVERFLOW, norms * (1 - self._rounding))
+        self._reference = reduced
+        self._slack = (2 * self._rounding * norms).astype(np.float32)
+        """Each row's part of the gap between the lower and the upper bound."""
+        self._lane_slack: dict[int, Floats] = {}
 
     def _reduce(self, rows: Floats) -> tuple[Floats, Floats]:
         """Centred and scaled rows, followed by a 1, and their squared lengths."""
@@ -41,18 +41,22 @@ class ProductSearch:
     def nearest(self, queries: Floats, count: int) -> tuple[Floats, Ints]:
         """Squared distances and row numbers, nearest first."""
         squares, indices = empty_ranking(len(queries), count)
-        step = min(max(2**20 // len(self._rows), 64, queries.shape[1] // 2), 512)
+        step = min(max(2**19 // len(self._rows), 64, queries.shape[1]), 512)
+        lane_slack = self._slack_by_lane(32 * (count // 12 + 1) * _LANES_IN_A_GROUP)
         bounds = np.empty((min(step, len(queries)), len(self._rows)), np.float32)
         for start in range(0, len(queries), step):
             part = slice(start, start + step)
             reduced, norms = self._reduce(queries[part])
-            with np.errstate(all="ignore"):
-                np.matmul(reduced, self._reference.T, out=bounds[: len(reduced)])
-            slack = 2 * self._rounding
-            margins = slack * norms + _UNDERFLOW
-            reference = self._rows, self._norms
-            _select(bounds, slack, margins, queries[part], *reference, squares[part], indices[part])
+            np.matmul(reduced, self._reference.T, out=bounds[: len(reduced)])
+            slack = lane_slack, 2 * self._rounding * norms + _UNDERFLOW
+            _select(bounds, *slack, queries[part], self._rows, squares[part], indices[part])
         return squares, indices
+
+    def _slack_by_lane(self, lanes: int) -> Floats:
+        if lanes not in self._lane_slack:
+            padded = np.pad(self._slack, (0, -len(self._slack) % lanes))
+            self._lane_slack[lanes] = padded.reshape(-1, lanes).max(axis=0)
+        return self._lane_slack[lanes]
 
 
 class DeviceSearch(ProductSearch):
@@ -73,9 +77,8 @@ class DeviceSearch(ProductSearch):
             reduced, norms = self._reduce(queries[part])
             candidates, cutoff = self._shortlist(reduced, count + _SPARE_CANDIDATES)
             _rank_each(queries[part], self._rows, candidates, squares[part], indices[part])
-            with np.errstate(all="ignore"):
-                nearest_left_out = cutoff + norms * (1 - self._rounding) - _UNDERFLOW
-                doubtful[part] = ~(squares[part, -1] / self._unit**2 < nearest_left_out)
+            left_out = (cutoff + norms * (1 - self._rounding) - _UNDERFLOW) * self._unit**2
+            doubtful[part] = (squares[part, -1] >= left_out) | np.isinf(norms)
         squares[doubtful], indices[doubtful] = super().nearest(queries[doubtful], count)
         return squares, indices
 
@@ -83,7 +86,6 @@ class DeviceSearch(ProductSearch):
         import torch
 
         bounds = torch.from_numpy(reduced).to(self._on_device.device) @ self._on_device.T
-        bounds.nan_to_num_(nan=-np.inf, posinf=-np.inf, neginf=-np.inf)
         lowest = bounds.topk(min(length, len(self._rows)), largest=False)
         return np.sort(lowest.indices.cpu().numpy()), lowest.values[:, -1].cpu().numpy()
 
@@ -97,49 +99,55 @@ def _centre(rows: Floats, centre: Floats, scale: float, reduced: Floats, norms: 
             reduced[row, field] = value
             total += value * value
         norms[row] = total
+        if not total < _OVERFLOW:  # It gets no bound, and so is always measured.
+            norms[row] = np.inf
+            for field in range(len(centre)):
+                reduced[row, field] = 0
 
 
 @kernel
 def _select(
     bounds: Floats,
-    slack: float,
-    margins: Floats,
+    lane_slack: Floats,
+    query_slack: Floats,
     queries: Floats,
     rows: Floats,
-    norms: Floats,
     squares: Floats,
     indices: Ints,
 ) -> None:
-    """Keeps the rows whose lower bound is under the k-th smallest upper bound, and ranks them."""
+    """Ranks the rows whose lower bound is under the upper bounds of k other rows.
+
+    One SIMD pass deals the bounds into lanes and keeps each lane's least. Those give the limit,
+    and only lanes under it are read again.
+    """
+    width = len(lane_slack)
+    lanes, uppers = np.empty(width, np.float32), np.empty(width, np.float32)
+    groups = np.empty(width // _LANES_IN_A_GROUP, np.float32)
     candidates = np.empty(len(rows), np.int64)
-    uppers, unused = np.empty(squares.shape[1]), np.empty(squares.shape[1], np.int64)
     for query in range(len(queries)):
-        lower, passed, limit = bounds[query], 0, np.float32(np.inf)
-        uppers[:] = np.inf
-        for start in range(0, len(rows), _RUN):
-            if start + _RUN <= len(rows) and _all_above(lower, start, limit):
-                continue
-            for row in range(start, min(start + _RUN, len(rows))):
-                if not lower[row] > limit:
-                    candidates[passed] = row
-                    passed += 1
-                    upper = lower[row] + slack * norms[row] + margins[query]
-                    if -np.inf < upper < uppers[-1]:
-                        insert(uppers, unused, upper, row)
-                        limit = np.float32(uppers[-1])
-        kept = 0
-        for row in candidates[:passed]:
-            candidates[kept] = row
-            kept += not lower[row] > limit
-        _rank(queries[query], rows, candidates[:kept], squares[query], indices[query])
+        lower, found = bounds[query], 0
+        _fold(lower, lanes)
+        for lane in range(width):
+            uppers[lane] = lanes[lane] + lane_slack[lane]
+        _fold(uppers, groups)
+        limit = np.float32(kth_smallest(groups, squares.shape[1]) + query_slack[query])
+        for lane in range(width):
+            if lanes[lane] <= limit:
+                for row in range(lane, len(rows), width):
+                    candidates[np.uint64(found)] = row
+                    found += lower[np.uint64(row)] <= limit
+        _rank(queries[query], rows, candidates[:found], squares[query], indices[query])
 
 
 @kernel
-def _all_above(values: Floats, start: int, limit: np.float32) -> bool:
-    above = True
-    for offset in range(_RUN):
-        above &= values[np.uint64(start + offset)] > limit
-    return above
+def _fold(values: Floats, lanes: Floats) -> None:
+    """Gives each lane the least of every len(lanes)-th value. Unsigned indices allow SIMD."""
+    for lane in range(len(lanes)):
+        lanes[lane] = np.inf
+    for start in range(0, len(values), len(lanes)):
+        for lane in range(min(len(lanes), len(values) - start)):
+            # The built-in min compiles to a masked store, which is four times slower.
+            lanes[lane] = np.minimum(values[np.uint64(start + lane)], lanes[lane])
 
 
 @vector_kernel

@@ -22,3 +22,17 @@ def insert(squares: Floats, indices: Ints, square: float, index: int) -> None:
         place -= 1
     squares[place] = square
     indices[place] = index
+
+
+@kernel
+def kth_smallest(values: Floats, rank: int) -> float:
+    """A quickselect that counts with SIMD and moves nothing. For short arrays."""
+    too_low, answer = -np.inf, np.inf
+    for value in values:
+        if (too_low < value) & (value < answer):
+            reached = 0
+            for other in range(len(values)):
+                reached += values[other] <= value
+            too_low = value if reached < rank else too_low
+            answer = answer if reached < rank else value
+    return answer

@@ -6,7 +6,7 @@ Where pruning fails, it costs little more than brute force.
 import numpy as np
 
 from detectors.arrays import Floats, Ints, vector_kernel
-from detectors.tabular._neighbors.ranking import empty_ranking, insert
+from detectors.tabular._neighbors.ranking import empty_ranking, insert, kth_smallest
 
 LEAF = 64
 _DEEPEST = 64
@@ -58,6 +58,7 @@ def _search(
     indices: Ints,
 ) -> None:
     pending, gaps, sums = np.empty(_DEEPEST, np.int64), np.empty(_DEEPEST), np.empty(LEAF)
+    places = np.empty(LEAF, np.int64)
     for row in range(len(queries)):
         query, best, found = queries[row], squares[row], indices[row]
         pending[0], gaps[0], depth = 0, 0.0, 1
@@ -71,8 +72,16 @@ def _search(
                 pending[depth], gaps[depth] = child + (left <= right), max(left, right)
                 pending[depth + 1], gaps[depth + 1] = child + (left > right), min(left, right)
                 depth += 2
-            elif _scan(query, leaves, ~child, sums, best[-1]):
-                for place in range(LEAF):
+                continue
+            closer = _scan(query, leaves, ~child, sums, best[-1])
+            if closer:
+                limit = kth_smallest(sums, len(best)) if closer > 2 * len(best) else best[-1]
+                passed = 0
+                for slot in range(LEAF):  # Without branches, which would be unpredictable.
+                    places[passed] = slot
+                    passed += sums[slot] <= limit
+                for entry in range(passed):
+                    place = places[entry]
                     if sums[place] < best[-1]:
                         insert(best, found, sums[place], members[~child, place])
 
