@@ -25,6 +25,7 @@ _FEWEST_ROWS = 32
 _MAX_ACCEPTED = 256
 _MAX_TRAINING_ROWS = 65_536
 _COUNTS = ("_seen", "_run_length", "_run_started", "_unfitted", "_fits", "_recalibrations")
+_PRIVATE_STATE = ("_held", "_run", "_fitted_on", *_COUNTS)
 
 
 class InductiveMonitor(Monitor):
@@ -35,7 +36,7 @@ class InductiveMonitor(Monitor):
     """
 
     resolve_after_items = 500
-    saved = ("reference", "calibrator", "accepted", "_held", "_run", "_fitted_on", *_COUNTS)
+    saved = ("reference", "calibrator", "accepted", "outdated", *_PRIVATE_STATE)
 
     def __init__(
         self,
@@ -51,6 +52,7 @@ class InductiveMonitor(Monitor):
         self.reference = Reference(reference_size)
         self.calibrator = Calibrator()
         self.accepted = NO_ROWS  # Examples of the incidents that operators marked normal.
+        self.outdated = False  # Set it to ask for an early refit.
         self._warm_up = self._run_length = min(warm_up, reference_size)
         self._refit_every = refit_every
         self._frozen = frozen
@@ -77,6 +79,19 @@ class InductiveMonitor(Monitor):
 
     def review(self, rows: Floats, learned: Mask, judge: "Judge | None") -> None:
         """Sees each run as it ends, before any refit. State that `encode` reads changes here."""
+
+    def scored(self, rows: Floats, surprise: Floats, first_number: int) -> None:
+        """Sees rows, numbered from `first_number`, just before the judge does."""
+
+    def judged(self, rows: Floats, flagged: Ints) -> None:
+        """Sees rows just after the judge, if it flagged any."""
+
+    def absorb(self, rows: Floats) -> None:
+        """Sees, and may edit, the rows of an incident that has turned out to be normal."""
+
+    def rows_to_fit(self) -> Floats:
+        """Oldest first."""
+        return self.reference.rows()
 
     def refitted(self) -> None:
         """Called when `model` has been replaced by a new fit, but not on restore."""
@@ -123,6 +138,8 @@ class InductiveMonitor(Monitor):
         _, examples, _ = self._held.release(serial, self._seen)
         latest = self._run.withdraw(serial)
         examples = stacked(examples, NO_ROWS if latest is None else evenly(latest, 8))
+        if len(examples):
+            self.absorb(examples)
         self.accepted = stacked(self.accepted, examples)[-_MAX_ACCEPTED:]
 
     def refuse(self, serial: int, entities: Sequence[str]) -> None:
@@ -130,6 +147,10 @@ class InductiveMonitor(Monitor):
         if len(self._run):
             _, raw, _, serials = self._run.whole()
             raw[serials == serial] = np.nan
+
+    def kept_rows(self) -> Floats:
+        """Every row that the state holds, outside the current run."""
+        return stacked(self.reference.rows(), self._fitted_on, self.accepted, self._held.rows())
 
     def progress(self) -> Progress:
         warming = (len(self.reference) + len(self._run), self._warm_up)
@@ -164,6 +185,7 @@ class InductiveMonitor(Monitor):
             return
         raw = self._score(self.model, rows)
         surprise = self.calibrator.surprise(raw)
+        self.scored(rows, surprise, self._seen + len(self._run))
         entity = events.entity(self.entity)
         scores = Scores(
             events.time,
@@ -174,6 +196,8 @@ class InductiveMonitor(Monitor):
             events=events,
         )
         serials = judge.assess(scores)
+        if len(flagged := np.flatnonzero(serials >= 0)):
+            self.judged(rows, flagged)
         serials = np.where(judge.unlearned(events.time, entity), UNLEARNED, serials)
         self._run.add(rows, raw, surprise, serials)
 
@@ -181,15 +205,15 @@ class InductiveMonitor(Monitor):
         rows, raw, surprise, flagged_in = self._run.whole()
         self._run = Run()
         serials, flooded = widen_floods(flagged_in, surprise)
-        self._held.add(serials, flagged_in >= 0, rows, self._seen)
-        self._seen += len(rows)
         learned = (serials == NORMAL) & (not self._frozen or self.model is None)
         self.review(rows, learned, judge)
+        self._held.add(serials, flagged_in >= 0, rows, self._seen)
+        self._seen += len(rows)
         # Far more mild surprises than chance gives: the model is falling behind.
-        restless = np.count_nonzero(surprise > 1.5) > 4 + 0.1 * len(rows)
+        restless = np.count_nonzero(surprise > 1.5) > 4 + 0.1 * len(rows) or self.outdated
         if self.model is None or not self._frozen:
             self.calibrator.update(raw[~flooded & (serials != UNLEARNED)])
-            self._learn(rows if learned.all() else rows[learned], restless, judge)
+            self._learn(rows if learned.all() else rows.compress(learned, axis=0), restless, judge)
         self._plan_run(restless or bool(flooded.any()), judge)
 
     def _learn(self, rows: Floats, restless: bool, judge: "Judge") -> None:
@@ -221,6 +245,9 @@ class InductiveMonitor(Monitor):
     def _take_as_normal(self, serials: list[int]) -> None:
         """Gives each incident's rows the share of the reference that they have of the traffic."""
         released = [self._held.release(serial, self._seen) for serial in serials]
+        for rows, _, _ in released:
+            if len(rows):
+                self.absorb(rows)
         most = stacked(*(rows for rows, _, _ in released))
         if sum(share for _, _, share in released) > 0.5 and len(most) >= 2 * _FEWEST_ROWS:
             self.reference.clear()
@@ -233,7 +260,7 @@ class InductiveMonitor(Monitor):
 
     def _start_over(self, interleaved: bool = False) -> None:
         """Fits on the whole reference, and calibrates on two half fits that score each other."""
-        rows = self.reference.rows()
+        rows = self.rows_to_fit()
         self._adopt(self._fit(rows), rows)
         # Blocks, because an event's neighbours in time resemble it more than later events will.
         first = np.arange(len(rows)) // (1 if interleaved else max(len(rows) // 8, 1)) % 2 == 0
@@ -244,7 +271,7 @@ class InductiveMonitor(Monitor):
 
     def _refit(self, old: Model) -> None:
         """Refits without the latest rows, which then show whether the calibration still holds."""
-        rows = self.reference.rows()
+        rows = self.rows_to_fit()
         left_out = min(len(rows) // 16, 128)
         new = self._fit(rows[:-left_out])
         before, after = (self._score(model, rows[-8 * left_out :]) for model in (old, new))
@@ -259,6 +286,6 @@ class InductiveMonitor(Monitor):
 
     def _adopt(self, model: Model, rows: Floats) -> None:
         self.model, self._fitted_on = model, rows
-        self._unfitted = 0
+        self._unfitted, self.outdated = 0, False
         self._fits += 1
         self.refitted()

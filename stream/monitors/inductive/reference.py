@@ -87,6 +87,10 @@ class Held(Stateful):
             return NO_ROWS, NO_ROWS, 0.0
         return entry["rows"], entry["examples"], entry["count"] / max(now - entry["since"], 1)
 
+    def rows(self) -> Floats:
+        entries = self._incidents.values()
+        return stacked(*(entry[part] for entry in entries for part in ("rows", "examples")))
+
     def state(self) -> State:
         return {"incidents": list(self._incidents.items()), "evicted": self.evicted}
 

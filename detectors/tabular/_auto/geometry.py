@@ -1,0 +1,137 @@
+"""Distances in the space where every field is a standardised number."""
+
+import numpy as np
+
+from detectors.arrays import Floats, kernel
+from detectors.tabular._forest import tiled, untiled
+
+STEP = 4
+"""The number of features is padded to a multiple of this."""
+_SAMPLES, _SAMPLE_SIZE = 8, 24
+
+
+@kernel
+def _reduce(tiles: Floats, weights: Floats, least: bool, line: Floats, results: Floats) -> None:
+    """For each group of linear forms (constant last), their least value or sum of squares."""
+    for tile in range(len(tiles)):
+        for group in range(len(weights)):
+            result = results[group, tile]
+            for form in range(weights.shape[1]):
+                own = weights[group, form]
+                constant = own[-1]
+                for row in range(len(line)):
+                    line[row] = constant
+                for at in range(0, tiles.shape[1], STEP):
+                    a, b, c, d = own[at], own[at + 1], own[at + 2], own[at + 3]
+                    if a == 0 and b == 0 and c == 0 and d == 0:
+                        continue
+                    p, q = tiles[tile, at], tiles[tile, at + 1]
+                    r, s = tiles[tile, at + 2], tiles[tile, at + 3]
+                    for row in range(len(line)):
+                        line[row] += (a * p[row] + b * q[row]) + (c * r[row] + d * s[row])
+                for row in range(len(line)):
+                    value, so_far = line[row], result[row]
+                    lower = value if value < so_far else so_far
+                    result[row] = lower if least else so_far + value * value
+
+
+def _reduced(tiles: Floats, weights: Floats, least: bool) -> Floats:
+    count, _, width = tiles.shape
+    results = np.full((len(weights), count, width), np.inf if least else 0, np.float32)
+    _reduce(tiles, weights, least, np.empty(width, np.float32), results)
+    return results.reshape(len(weights), -1)
+
+
+@kernel
+def _impute(tiles: Floats, centre: Floats, precision: Floats, work: Floats) -> None:
+    """Moves each missing feature to its likeliest value given the others, by Gauss-Seidel."""
+    offsets, absent = work[0], work[1]
+    for tile in range(len(tiles)):
+        for row in range(tiles.shape[2]):
+            count = 0
+            for at in range(len(centre)):
+                offsets[at] = tiles[tile, at, row] - centre[at]
+                if offsets[at] != offsets[at]:
+                    offsets[at], absent[count] = 0.0, at
+                    count += 1
+            for _ in range(1 if count == 1 else 12):
+                moved = 0.0
+                for each in range(count):
+                    at, pull = int(absent[each]), 0.0
+                    for other in range(len(centre)):
+                        pull += precision[at, other] * offsets[other]
+                    offsets[at] -= pull / precision[at, at]
+                    moved += pull * pull / precision[at, at]
+                    tiles[tile, at, row] = offsets[at] + centre[at]
+                if moved < 0.05:
+                    break
+
+
+class Ellipsoids:
+    """Mahalanobis distances from two fits: of nearly all rows, and of their densest 75%.
+
+    The core is not fooled by a polluted sample; the whole is not fooled by a minority that is
+    normal. `ridge` is added to each feature's variance.
+    """
+
+    def __init__(self, rows: Floats, ridge: Floats) -> None:
+        """`rows` may have NaN."""
+        self._ridge = np.diag(ridge + 0.5 * (rows.shape[1] / len(rows)) ** 2)
+        filled = np.nan_to_num(rows)
+        forms = self._fit_whole(filled)
+        if np.isnan(rows).any():
+            for _ in range(2):
+                tiles = tiled(rows)
+                self.impute(tiles)
+                filled = untiled(tiles, len(rows))
+                forms = self._fit_whole(filled)
+        whole = core = self._fit_whole(_nearest(filled, forms, 0.99))
+        for _ in range(3):
+            core = self._fit(_nearest(filled, core, 0.75))
+        self._weights = np.array([whole, core], np.float32)
+
+    def distances(self, tiles: Floats) -> Floats:
+        return np.sqrt(_reduced(tiles, self._weights, least=False))
+
+    def impute(self, tiles: Floats) -> None:
+        _impute(tiles, self.centre, self.precision, np.empty((2, len(self.centre))))
+
+    def _fit(self, rows: Floats) -> Floats:
+        centre = rows.mean(axis=0, dtype=np.float64)
+        offsets = rows - centre
+        covariance = offsets.T @ offsets / len(rows) + self._ridge
+        whitening = np.tril(np.linalg.inv(np.linalg.cholesky(covariance)))
+        return np.column_stack([whitening, -whitening @ centre])
+
+    def _fit_whole(self, rows: Floats) -> Floats:
+        forms = self._fit(rows)
+        self.centre = rows.mean(axis=0, dtype=np.float64)
+        self.precision = forms[:, :-1].T @ forms[:, :-1]
+        return forms
+
+
+def _nearest(rows: Floats, forms: Floats, share: float) -> Floats:
+    whitened = rows @ forms[:, :-1].T + forms[:, -1]
+    distances = np.einsum("ij,ij->i", whitened, whitened)
+    rank = int(share * (len(rows) - 1) + 0.5)
+    return rows[distances <= np.partition(distances, rank)[rank]]
+
+
+class Neighbours:
+    """The mean distance to the nearest row in each of several small samples (Sugiyama 2013).
+
+    A small sample seldom holds one of a cluster of anomalies, so they do not hide each other.
+    """
+
+    def __init__(self, rows: Floats, rng: np.random.Generator) -> None:
+        chosen = rng.permutation(len(rows))[: _SAMPLES * _SAMPLE_SIZE]
+        samples = rows[np.resize(chosen, (_SAMPLES, min(_SAMPLE_SIZE, len(rows))))]
+        lengths = (samples**2).sum(axis=2, keepdims=True)
+        self._weights = np.concatenate([-2 * samples, lengths], axis=2).astype(np.float32)
+
+    def distance(self, tiles: Floats) -> Floats:
+        squares = _reduced(tiles, self._weights, least=True)
+        identity = np.eye(tiles.shape[1], tiles.shape[1] + 1, dtype=np.float32)[None]
+        squares += _reduced(tiles, identity, least=False)
+        # The constant drowns the rounding error of a distance between equal rows.
+        return np.sqrt(np.abs(squares) + np.float32(0.01)).cumsum(axis=0)[-1] / _SAMPLES

@@ -1,0 +1,159 @@
+"""Numeric fields: their scale, their tails, and how far out a value lies."""
+
+from statistics import NormalDist
+
+import numpy as np
+
+from detectors.arrays import Floats, Ints, kernel
+
+_CENTRE, _PER_UNIT, _DEAD_ZONE, _BEND, _GAIN = 0, 1, 2, 3, 5
+"""Columns of the parameter table. Bend and gain have two each: below the centre, then above."""
+_LINEAR = 3.0
+"""Standard deviations up to which the geometry is left undistorted."""
+_BENDS = np.geomspace(0.02, 60, 24)
+_TAIL_CHANCES = np.geomspace(1e-6, 0.5, 64)
+_TAIL_DEVIATIONS = np.array([-NormalDist().inv_cdf(chance) for chance in _TAIL_CHANCES])
+
+
+def _soft_log(x: Floats) -> Floats:
+    """Like log1p, from three square roots, which SIMD has."""
+    return 8 * ((1 + x) ** 0.125 - 1)
+
+
+@kernel
+def _place(rows: Floats, fields: Ints, table: Floats, tiles: Floats, reach: Floats) -> int:
+    """Writes each value's place in the geometry, and each row's farthest reach into a tail."""
+    width, missing = tiles.shape[2], 0
+    one, zero, linear, knee = np.float32(1), np.float32(0), np.float32(_LINEAR), np.float32(1.5)
+    for tile in range(len(tiles)):
+        first, farthest = tile * width, reach[tile]
+        for at in range(len(fields)):
+            own, places, field = table[at], tiles[tile, at], fields[at]
+            centre, per_unit, dead = own[_CENTRE], own[_PER_UNIT], np.float32(own[_DEAD_ZONE])
+            for row in range(width if first + width < len(rows) else len(rows) - first):
+                value = rows[np.uint64(first + row), field]
+                places[row] = (value - centre) * per_unit
+                if not abs(value) < np.inf or per_unit == 0:
+                    places[row] = np.nan if per_unit else 0.0
+                    missing += per_unit != 0
+            bends = np.float32(own[_BEND]), np.float32(own[_BEND + 1])
+            gains = np.float32(8 * own[_GAIN]), np.float32(8 * own[_GAIN + 1])
+            for row in range(width):
+                signed = places[row]
+                size = np.float32(1e12) if abs(signed) > np.float32(1e12) else abs(signed)
+                size = zero if size < dead else size
+                bent = one + size * (bends[1] if signed > zero else bends[0])
+                out = (np.sqrt(np.sqrt(np.sqrt(bent))) - one) * (
+                    gains[1] if signed > zero else gains[0]
+                )
+                farthest[row] = out if out > farthest[row] else farthest[row]
+                beyond = np.sqrt(np.sqrt(np.sqrt(abs(one + (size - linear) / knee)))) - one
+                size = linear + np.float32(8) * knee * beyond if size > linear else size
+                places[row] = size if signed > zero else -size
+    return missing
+
+
+class Numbers:
+    """Puts fields on one scale, and bends each tail until it is no heavier than a Gaussian's.
+
+    A field that was never present is ignored.
+    """
+
+    def __init__(self, rows: Floats, fields: Ints) -> None:
+        self.fields = fields.astype(np.uint64)
+        values = rows.T[fields]
+        values[~np.isfinite(values)] = np.nan
+        values = values.clip(-1e150, 1e150)
+        ordered = np.sort(values, axis=1)
+        self._counts = counts = len(rows) - np.count_nonzero(np.isnan(ordered), axis=1)
+        self.low, lower, self.centre, upper, self.high = (
+            np.nan_to_num(_at(ordered, (counts - 1) * share + 0.5))
+            for share in (0.01, 0.25, 0.5, 0.75, 0.99)
+        )
+        offsets = np.nan_to_num(values - self.centre[:, None])
+        ends = ((self.low - self.centre)[:, None], (self.high - self.centre)[:, None])
+        trimmed = offsets.clip(*ends)
+        size, self.tied = np.abs(self.centre), lower == upper
+        constant = np.abs(offsets).max(axis=1, initial=0) <= size * np.where(self.tied, 1e-4, 1e-14)
+        spread = trimmed.std(axis=1)
+        spread = np.where(spread > size * 1e-14, spread, offsets.std(axis=1))
+        spread *= np.sqrt(len(rows) / np.maximum(counts, 1))
+        self.wander = np.where(constant, 1.0, _wander(trimmed))
+        # With no spread to go by, a few per cent of the value is taken as one.
+        spread = np.where(constant, np.where(size > 0, size / 20, 0.25), spread)
+        self.unit = np.maximum(spread, 1e-300) * self.wander
+        self.active = counts >= min(len(rows) / 4, 32)
+        dead_zone = np.where(constant, np.where(size > 0, 0.2, 1e-6), 0.0)
+        above = (ordered - self.centre[:, None]) / np.maximum(spread, 1e-300)[:, None]
+        sides = [_fit_side(above, counts, side, constant) for side in (-1, 1)]
+        (bend_below, gain_below), (bend_above, gain_above) = sides
+        self._table = np.column_stack(
+            [
+                self.centre,
+                self.active / self.unit,
+                dead_zone,
+                bend_below,
+                bend_above,
+                gain_below,
+                gain_above,
+            ]
+        )
+
+    def place(self, rows: Floats, tiles: Floats) -> tuple[Floats, bool]:
+        """Fills the first features of `tiles`. Returns each row's reach, and if any is missing."""
+        reach = np.zeros((len(tiles), tiles.shape[2]), np.float32)
+        missing = _place(rows, self.fields, self._table, tiles, reach)
+        return reach.ravel(), missing > 0
+
+    def standardised(self, rows: Floats) -> Floats:
+        """In units from the centre, unbent; 0 where missing."""
+        values = rows[:, self.fields]
+        offsets = np.where(np.isfinite(values), values.clip(-1e150, 1e150) - self.centre, 0.0)
+        with np.errstate(over="ignore"):
+            return (offsets * self._table[:, _PER_UNIT]).clip(-1e12, 1e12)
+
+    def reaches(self, rows: Floats) -> Floats:
+        """How far into its tail each value lies, in signed Gaussian standard deviations."""
+        signed = self.standardised(rows)
+        bend, gain = (
+            np.where(signed > 0, self._table[:, at + 1], self._table[:, at])
+            for at in (_BEND, _GAIN)
+        )
+        return np.sign(signed) * gain * _soft_log(np.abs(signed) * bend)
+
+    def value_at(self, at: int, place: float) -> float:
+        """The value of the field `fields[at]` that has this place in the geometry."""
+        beyond = max(abs(place) - _LINEAR, 0.0)
+        size = abs(place) - beyond + 1.5 * ((1 + beyond / 12) ** 8 - 1)
+        return float(self.centre[at] + np.sign(place) * size * self.unit[at])
+
+
+def _at(ordered: Floats, ranks: Floats | Ints) -> Floats:
+    return ordered[np.arange(len(ordered)), ranks.astype(int).clip(0, ordered.shape[1] - 1)]
+
+
+def _fit_side(ordered: Floats, counts: Ints, side: int, constant: Floats) -> tuple[Floats, Floats]:
+    """The bend and gain that put one side's middle and far end where a Gaussian has them."""
+    outward = ordered * side
+    on_side = np.count_nonzero(outward > 0, axis=1) * ~constant
+    marks = []
+    for from_end in (on_side // 2, np.minimum(np.maximum(on_side // 200, 2), on_side // 8)):
+        size = side * _at(ordered, counts - 1 - from_end if side > 0 else from_end)
+        size = np.where(on_side > 0, size, 1.0)
+        # Half of a tie counts as beyond it, so that a common value is never far out.
+        past = np.count_nonzero(outward > size[:, None], axis=1)
+        past = past + np.count_nonzero(outward >= size[:, None], axis=1) + 1
+        chance = past / (4 * (on_side + 1))
+        marks.append((size, np.interp(np.log(chance), np.log(_TAIL_CHANCES), _TAIL_DEVIATIONS)))
+    (middle, middle_z), (end, end_z) = marks
+    # A short sample often looks heavy-tailed by chance.
+    allowed = end_z / middle_z * (1 + 3.5 / np.sqrt(on_side + 1))
+    ratios = _soft_log(_BENDS) / _soft_log(_BENDS * np.maximum(middle / end, 1e-6)[:, None])
+    bend = _BENDS[np.count_nonzero(ratios[:, :-1] > allowed[:, None], axis=1)]
+    gain = np.where(on_side > 0, end_z / (1 + 1 / (on_side + 1) ** 0.5), 1.0) / _soft_log(bend)
+    return bend / np.maximum(end, 1e-12), gain
+
+
+def _wander(offsets: Floats) -> Floats:
+    """How much wider than it looks a field's range is, if it moves slowly from row to row."""
+    return np.ones(len(offsets))
