@@ -3,7 +3,7 @@
 import os
 import re
 import typing
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +36,7 @@ for _tag, _pattern in {
     _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"({_pattern})$"), None)
 
 
-def load_config(path: Path) -> Config:
+def load_config(path: Path, overrides: Mapping[str, Any] | None = None) -> Config:
     try:
         with path.open(encoding="utf-8-sig") as file:
             text = file.read(MAX_BYTES + 1)
@@ -46,10 +46,12 @@ def load_config(path: Path) -> Config:
         raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
     if len(text) > MAX_BYTES:
         raise InputError(f"{path} is larger than a configuration may be (1 MiB)")
-    return parse_config(text, str(path))
+    return parse_config(text, str(path), overrides)
 
 
-def parse_config(text: str, name: str = "configuration") -> Config:
+def parse_config(
+    text: str, name: str = "configuration", overrides: Mapping[str, Any] | None = None
+) -> Config:
     try:
         loader = _Loader(text)
         root = loader.get_single_node()
@@ -64,8 +66,17 @@ def parse_config(text: str, name: str = "configuration") -> Config:
         raise InputError(f"{name}, line {line}: not valid YAML: {error.problem}") from None
     except (yaml.YAMLError, RecursionError):
         raise InputError(f"{name} is not valid YAML, or nests too deeply") from None
+    return _validated({**_with_variables(keys, (), lines, name), **(overrides or {})}, lines, name)
+
+
+def from_options(keys: dict[str, Any]) -> Config:
+    """For keys that came from the command line, not from a file."""
+    return _validated(keys, {}, "options")
+
+
+def _validated(keys: dict[str, Any], lines: dict[Location, int], name: str) -> Config:
     try:
-        return Config.model_validate(_with_variables(keys, (), lines, name))
+        return Config.model_validate(keys)
     except ValidationError as error:
         problems = dict.fromkeys(_explained(error, lines, name))
         raise InputError("\n".join(list(problems)[:10])) from None
@@ -127,8 +138,9 @@ def _explained(error: ValidationError, lines: dict[Location, int], name: str) ->
                 message = "'kind' must be event, embedding, series or graph"
             case "string_pattern_mismatch" if key in ("[key]", "name"):
                 message = "a name is up to 80 letters, digits, dots, hyphens and underscores"
-        place = f" ({'.'.join(map(str, where))})" if where else ""
-        yield f"{name}, line {lines[where]}{place}: {message.removeprefix('Value error, ')}"
+        place = f", line {lines[where]} ({'.'.join(map(str, where))})" if where else ""
+        about = f"{key}: " if key and not where and problem["type"] != "missing" else ""
+        yield f"{name}{place}: {about}{message.removeprefix('Value error, ')}"
 
 
 def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:

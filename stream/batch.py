@@ -64,6 +64,12 @@ class Batch:
         columns = {name: column[rows] for name, column in self.columns.items()}
         return Batch(self.time[rows], columns, self.sources, self.source[rows], self.position[rows])
 
+    def by_time(self) -> "Batch":
+        """Sorted; events of one instant keep their order."""
+        if (self.time[1:] >= self.time[:-1]).all():
+            return self
+        return self[np.argsort(self.time, kind="stable")]
+
     def column(self, name: str) -> Column:
         """The field, all missing if this batch lacks it."""
         return self.columns[name] if name in self.columns else Column.missing(len(self))

@@ -22,8 +22,14 @@ class Engine:
         self.lanes = {name: Lane(name, settings) for name, settings in monitors.items()}
         self.selections = {name: Selection(settings) for name, settings in monitors.items()}
 
-    def process(self, events: Batch) -> Output:
-        return self._each(lambda lane: lane.process(self.selections[lane.name](events)))
+    def process(self, events: Batch, batch_size: int | None = None) -> Output:
+        """Lane by lane, so that not even the order of the output depends on `batch_size`."""
+        output, step = Output(), batch_size or max(len(events), 1)
+        for name, lane in self.lanes.items():
+            selected = self.selections[name](events)
+            for start in range(0, len(selected), step):
+                output.extend(lane.process(selected[start : start + step]))
+        return output
 
     def tick(self, idle: int) -> Output:
         return self._each(lambda lane: lane.tick(idle))

@@ -39,6 +39,8 @@ class Judge(Stateful):
         self.front = Front()
         self.clock = -NEVER
         self.output = Output()
+        self.muted = False
+        """While history is replayed: incidents are kept out of the baselines, but page nobody."""
         self._name = name
         self._settings = settings
         self._monitor = monitor
@@ -74,7 +76,7 @@ class Judge(Stateful):
             self.advance(self.clock + 1)
         self.history.record(scores, per_second, limits, serials)
         self.output.scored.append(
-            Scored(self._name, scores.time, scores.surprise, scores.entity, scores.events)
+            Scored(self._name, scores.time, scores.surprise, scores.entity, scores.events, serials)
         )
         return serials
 
@@ -134,6 +136,8 @@ class Judge(Stateful):
         """The clock at each item, and the items scored per second there."""
         trusted = scores.time if self._monitor.ordered else self.front.follow(scores.time)
         clock = np.maximum.accumulate(np.maximum(trusted, self.clock))
+        if scores.per_second is not None:
+            return clock, scores.per_second
         if scores.events is not None or self._monitor.every is None:
             return clock, self._pace.follow(clock, self.clock)
         scored = max(int(np.count_nonzero(~np.isnan(scores.surprise))), 1)
@@ -153,7 +157,7 @@ class Judge(Stateful):
         entities = [name and shorten(name, MAX_VALUE_LENGTH) for name in names]
         leads = scores.leads(rows)
         surprise = scores.surprise[rows].tolist()
-        silenced = self.controls.silenced(scores.time[rows], named).tolist()
+        silenced = (self.controls.silenced(scores.time[rows], named) | self.muted).tolist()
         critical = (surprise >= self.controls.limits("critical", per_second[rows], named)).tolist()
         # Before the first events confirm one another there is no clock yet.
         now = np.where(clock[rows] > -NEVER, clock[rows], scores.time[rows])

@@ -71,10 +71,9 @@ class Lane(Stateful):
         return self._collect()
 
     def apply(self, command: Command) -> Output:
+        self.judge.controls.apply(command)
         if isinstance(command, Feedback):
             self._take_feedback(command)
-        else:
-            self.judge.controls.apply(command)
         return self._collect()
 
     def finish(self) -> Output:

@@ -41,7 +41,7 @@ class Ordering(Stateful):
             self.late += int(np.count_nonzero(~timely))
             events = events[timely]
         self._arrivals += 1
-        self._hold(self._arrivals, _by_time(events))
+        self._hold(self._arrivals, events.by_time())
 
     def release(self, horizon: int) -> Batch | None:
         """Moves the watermark to `lateness` before `horizon`, and returns what it passed."""
@@ -58,7 +58,7 @@ class Ordering(Stateful):
             passed.append((arrival, run[:cut]))
             self._hold(arrival, run[cut:])
         passed.sort(key=lambda part: part[0])
-        return _by_time(Batch.concat([run for _, run in passed])) if passed else None
+        return Batch.concat([run for _, run in passed]).by_time() if passed else None
 
     def release_all(self) -> Batch | None:
         """At the end of input. Events from an unconfirmed future stay set aside."""
@@ -72,15 +72,9 @@ class Ordering(Stateful):
         super().restore(state)
         self._runs, self._held = [], 0
         if state["held"] is not None:
-            self._hold(0, _by_time(state["held"]))
+            self._hold(0, state["held"].by_time())
 
     def _hold(self, arrival: int, run: Batch) -> None:
         if len(run):
             heapq.heappush(self._runs, (int(run.time[0]), arrival, run))
             self._held += len(run)
-
-
-def _by_time(events: Batch) -> Batch:
-    if (events.time[1:] >= events.time[:-1]).all():
-        return events
-    return events[np.argsort(events.time, kind="stable")]

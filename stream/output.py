@@ -29,6 +29,8 @@ class Scored:
     surprise: Floats
     entity: Column | None
     events: Batch | None
+    incident: Ints
+    """The serial number of each item's incident, or -1."""
 
 
 @dataclass

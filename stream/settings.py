@@ -56,6 +56,7 @@ class MonitorSettings(Settings):
 
     changes_in_place: ClassVar[frozenset[str]] = frozenset(
         {"threshold", "critical", "labels", "runbook", "resolve_after", "new_normal", "lateness"}
+        | {"recall"}
     )
     """Keys that shape neither the input nor the model, so editing them keeps the state."""
 
@@ -73,6 +74,7 @@ class MonitorSettings(Settings):
     resolve_after: Period | None = None
     new_normal: Literal["never"] | Period | None = None
     lateness: Duration = 10 * SECOND
+    recall: int = Field(8192, ge=1, le=2**24)
 
     def scored_fields(self) -> list[str]:
         """The fields that this kind's own keys name."""

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+from stream.errors import InputError
 from stream.units import SECOND, parse_duration
 
 LOWEST_FOR_A_BUDGET = 1.0
@@ -36,7 +37,7 @@ class Threshold:
                     return cls(text, surprise=number)
         except (ValueError, ZeroDivisionError):
             pass
-        raise ValueError(
+        raise InputError(
             f"{text!r} is not a threshold; write a budget (1/hour), a share (0.01%) "
             "or a surprise of 1 or more (6)"
         )

@@ -32,7 +32,8 @@ class Finding:
 class Scores:
     """A run of scored items: events, points, or the entities or nodes of one window.
 
-    `leads` and `explain` are called only during `Judge.assess`, and only for flagged items.
+    `leads` and `explain` are called only during `Judge.assess`, and change nothing. `leads` is
+    also asked about the highest unflagged items, so that a preview can group them.
     """
 
     time: Ints
@@ -43,11 +44,13 @@ class Scores:
     """Given every flagged index, each one's leading evidence. Equal leads share an incident."""
     explain: Callable[[int], Finding]
     events: Batch | None = None
-    """The event behind each item. None for a window, whose items all share one `time`."""
+    """The event behind each item. None for windows; one with a flagged item comes alone."""
     patience: int | Ints = 5 * MINUTE
     """How long an incident outlives this item, unless `resolve_after` is set."""
     forced: Mask | None = None
     """Items that alert whatever the threshold."""
+    per_second: Floats | None = None
+    """The pace at each item, from a monitor that needs its thresholds before it scores."""
 
 
 @dataclass

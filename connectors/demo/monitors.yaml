@@ -1,0 +1,30 @@
+time: ts
+monitors:
+  odd-payment:
+    kind: event
+    fields: [amount, country, device.os]
+    entity: payer
+    include: [payment_id]
+    threshold: 1/hour
+  memo:
+    kind: embedding
+    text: memo
+    entity: payer
+    threshold: 1/hour
+  merchant-traffic:
+    kind: series
+    entity: merchant
+    where: {merchant: {exists: true}}
+    aggregate: count
+    every: 2s
+    lateness: 1s
+    threshold: 1/hour
+  rings:
+    kind: graph
+    from: payer
+    to: payee
+    fields: [amount]
+    window: 10s
+    every: 5s
+    lateness: 1s
+    threshold: 1/hour

@@ -1,0 +1,81 @@
+"""Numbers as spreadsheets write them: 1.234,5 and 1,234.5, with or without a currency sign."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from stream.column import Column
+from stream.errors import InputError
+
+_SPACES = " '’\u00a0\u202f"
+_SIGNS = "$€£¥%"
+_OTHER_MARK = {".": ",", ",": "."}
+
+
+def _pattern(decimal: str) -> str:
+    grouped = rf"[1-9]\d{{0,2}}([{_OTHER_MARK[decimal]}{_SPACES}]\d{{3}})+"
+    sign = f"[{_SIGNS}]?[ \u00a0]?"
+    return rf"^[-+−]?{sign}-?(\d*|{grouped})([{decimal}]\d+)?([eE][-+]?\d+)?[ \x{{a0}}]?{sign}$"
+
+
+def _matches(text: pa.Array, pattern: str) -> pa.Array:
+    return pc.match_substring_regex(text, pattern).fill_null(False)
+
+
+class NumberStyle:
+    """Rewrites the numeric columns of one file in the plain form, as judged by its first rows."""
+
+    def __init__(
+        self,
+        file: str,
+        sample: dict[str, Column],
+        separator: str,
+        decimal: str | None,
+        needed: Sequence[str],
+    ) -> None:
+        readable = {
+            name: [mark for mark in ".," if _is_numeric(column, mark)]
+            for name, column in sample.items()
+        }
+        votes = [marks[0] for marks in readable.values() if len(marks) == 1]
+        usual = decimal or (votes[0] if len(set(votes)) == 1 else None)
+        self._marks: dict[str, str] = {}
+        for name, marks in readable.items():
+            if len(marks) == 1 or (marks and usual):
+                self._marks[name] = marks[0] if len(marks) == 1 else str(usual)
+            elif marks and name in needed:
+                self._marks[name] = _settle(file, name, sample[name].text, separator)
+
+    def plain(self, name: str, column: Column) -> Column:
+        mark = self._marks.get(name)
+        if mark is None or (mark == "." and not column.words.any()):
+            return column
+        text = column.text
+        bare = pc.replace_substring_regex(text, f"[{_OTHER_MARK[mark]}{_SPACES}{_SIGNS}]", "")
+        bare = pc.replace_substring(pc.replace_substring(bare, ",", "."), "−", "-")
+        return Column.of(pc.if_else(_matches(text, _pattern(mark)), bare, text))
+
+
+def _is_numeric(column: Column, decimal: str) -> bool:
+    cells = column[column.words | ~np.isnan(column.numbers)].text
+    if not len(cells):
+        return True
+    # Three groups of digits are far more often an address or a telephone number.
+    is_address = _matches(cells, r"^\d{1,3}(\.\d{3}){3}$|^\d{3}( \d{3}){2,}$").true_count
+    fitting = _matches(cells, _pattern(decimal)).true_count
+    rival = _matches(cells, _pattern(_OTHER_MARK[decimal])).true_count
+    return bool(fitting >= max(0.9 * len(cells), rival) and is_address < len(cells) / 2)
+
+
+def _settle(file: str, name: str, text: pa.Array, separator: str) -> str:
+    """For a column that both marks can read, in a file whose other columns do not say."""
+    with_comma = text.filter(_matches(text, ","))
+    if not len(with_comma):
+        has_points = _matches(text, r"\.").true_count
+        return "," if separator == ";" and not has_points else "."
+    raise InputError(
+        f"{file}: {with_comma[0].as_py()!r} in {name} could have a decimal comma or a thousands "
+        "separator; say which mark is decimal with --decimal or the key decimal"
+    )

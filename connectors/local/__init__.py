@@ -1,0 +1,1 @@
+"""The service without Kafka: a followed file, or the demo."""

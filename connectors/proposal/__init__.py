@@ -1,0 +1,1 @@
+"""Proposes monitors from a sample of events."""
