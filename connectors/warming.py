@@ -47,11 +47,11 @@ def load_nodes(lane: Lane, config: Config) -> None:
 
 
 def _train(lane: Lane, config: Config) -> None:
-    path = getattr(lane.settings, "train", None)
-    if path:
+    paths = getattr(lane.settings, "train", None)
+    if paths:
         scored = lane.settings.model_copy(update={"include": []})
         monitor: Any = lane.monitor
-        monitor.train(map(Selection(scored), _undated([path], config, source_fields(scored))))
+        monitor.train(map(Selection(scored), _undated(paths, config, source_fields(scored))))
 
 
 def _replay_history(lane: Lane, config: Config, keep: Callable[[Batch], Batch] | None) -> int:

@@ -16,6 +16,7 @@ FORMAT_VERSION = 1
 _MAGIC = b"oddwatch"
 _HEADER = struct.Struct("<8sII")
 _NUMPY, _ARROW, _COLUMN, _BATCH = range(1, 5)
+_SCALARS = {type(None), bool, int, float, str, bytes, bytearray, memoryview}
 
 
 def encode(state: Any) -> bytes:
@@ -40,14 +41,21 @@ def decode(stored: bytes) -> Any:
 
 
 def _pack(value: Any) -> bytes:
-    return msgpack.encode(value, enc_hook=_to_extension)
+    return msgpack.encode(_plain(value))
 
 
 def _unpack(body: memoryview) -> Any:
     return msgpack.decode(body, ext_hook=_from_extension)
 
 
-def _to_extension(value: Any) -> Any:
+def _plain(value: Any) -> Any:
+    """Walked here, because msgspec would flatten a dataclass such as `Batch` without asking."""
+    if type(value) in _SCALARS:
+        return value
+    if isinstance(value, dict):
+        return {_plain(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return value if set(map(type, value)) <= _SCALARS else list(map(_plain, value))
     if isinstance(value, np.generic):
         return value.item()
     if isinstance(value, np.ndarray) and not value.dtype.hasobject and not value.dtype.names:

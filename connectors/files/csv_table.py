@@ -97,7 +97,9 @@ class CsvTable(Format):
             pa.BufferReader(block + b"\n"),
             csv.ReadOptions(use_threads=False, block_size=len(block) + 2, column_names=numbered),
             csv.ParseOptions(
-                self._layout.separator, newlines_in_values=True, invalid_row_handler=set_aside
+                delimiter=self._layout.separator,
+                newlines_in_values=True,
+                invalid_row_handler=set_aside,
             ),
             csv.ConvertOptions(column_types=dict.fromkeys(numbered, pa.string()), check_utf8=False),
         )
