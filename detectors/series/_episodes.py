@@ -1,0 +1,76 @@
+"""A series' run of anomalous points: when its baseline is held, and when it gives way."""
+
+from typing import NamedTuple
+
+from detectors.arrays import kernel
+from detectors.series._table import Record, record
+
+HOUR = 3_600_000_000
+DAY = 24 * HOUR
+WEEK = 7 * DAY
+
+EPISODE = record(
+    opened="i8",
+    grew="i8",  # When its departure from the baseline last passed `reach`.
+    reach="f4",
+    worst="f4",
+    points="i4",
+    quiet="i2",
+    accepted="?",
+    refused="?",
+)
+NORMAL, HELD, SETTLED = range(3)
+PATIENCE = 3
+"""Quiet points that end an anomaly."""
+FAINT_PATIENCE = 24
+"""The same for a lasting one near the threshold, which would otherwise flap."""
+_CLEAR_POINTS, _FAINT_POINTS = 48, 480
+"""Points that it takes to be sure that a change has come to rest."""
+
+
+class Policy(NamedTuple):
+    """A change is the new normal after `new_normal` microseconds.
+
+    Unless that is `exact`, sparse series, faint changes and stuck values wait longer.
+    """
+
+    new_normal: int = HOUR
+    exact: bool = False
+
+
+@kernel
+def _has_lasted(episode: Record, point: Record, faint: bool, stuck: bool, policy: Policy) -> bool:
+    elapsed = point.time - episode.opened
+    # What is still growing is a trend, and has no level to settle at.
+    if episode.refused or point.outage or elapsed < 2 * (episode.grew - episode.opened):
+        return False
+    if policy.exact:
+        return bool(elapsed >= policy.new_normal)
+    enough = episode.points >= (_FAINT_POINTS if faint else _CLEAR_POINTS)
+    return bool(enough and elapsed >= (WEEK if stuck else policy.new_normal))
+
+
+@kernel
+def follow_episode(
+    episode: Record, point: Record, verdict: Record, lasting: bool, stuck: bool, policy: Policy
+) -> int:
+    """Says what to do with a scored point. `lasting` is whether many points made its score."""
+    if not verdict.surprise >= point.limit:
+        episode.quiet = max(episode.quiet - 1, 0)
+        if not episode.quiet:
+            episode.points, episode.accepted, episode.refused = 0, False, False
+        return NORMAL
+    if not episode.points:
+        episode.opened, episode.reach, episode.worst = point.time, 0.0, 0.0
+    episode.points += 1
+    episode.worst = max(episode.worst, verdict.surprise)
+    if abs(verdict.change) > 1.5 * episode.reach or episode.points == 1:
+        episode.grew, episode.reach = point.time, abs(verdict.change)
+    faint = episode.worst < 2 * point.limit + 2
+    verdict.patience = FAINT_PATIENCE if lasting and faint else PATIENCE
+    episode.quiet = max(episode.quiet - 1, verdict.patience)
+    if point.frozen or not (episode.accepted or _has_lasted(episode, point, faint, stuck, policy)):
+        return HELD
+    episode.points, episode.quiet, episode.accepted = 0, 0, False
+    verdict.settled, verdict.surprise = True, 0.0
+    return SETTLED
