@@ -29,6 +29,8 @@ class AudioFeatureEncoder(BaseEncoder):
     (1, 74)
     """
 
+    modality = "audio"
+
     def __init__(self, sr: int = 22_050, n_mfcc: int = 20) -> None:
         self.sr = sr
         self.n_mfcc = n_mfcc

@@ -13,6 +13,8 @@ from detectors.arrays import Floats
 class BaseEncoder(ABC):
     """Subclasses write `encode`. An item's vector must not depend on the items beside it."""
 
+    modality = "text"
+
     @abstractmethod
     def encode(self, X: Any, batch_size: int = 32, show_progress: bool = False) -> Floats:
         """One row for each item. `show_progress` is accepted for PyOD's sake, and ignored."""

@@ -71,7 +71,8 @@ def _cached(model_id: str) -> Path | None:
 
 def _is_whole(folder: Path) -> bool:
     return all(
-        any(any(folder.glob(pattern)) for pattern in patterns) for patterns in (_WEIGHTS, _PREPARERS)
+        any(any(folder.glob(pattern)) for pattern in patterns)
+        for patterns in (_WEIGHTS, _PREPARERS)
     )
 
 

@@ -21,6 +21,7 @@ MAX_ASPECT = 100
 MAX_SECONDS = 300
 MAX_SAMPLES = 30_000_000
 _IMAGE_FORMATS = ("PNG", "JPEG", "WEBP", "GIF", "BMP", "TIFF")
+_AMPLE_SIDE = 512
 _LONGEST_PATH = 1_024
 _LOUDEST = 1e10
 _DATA_URL = re.compile(r"data:[\w/+.;=-]{0,100};base64,")
@@ -92,7 +93,7 @@ def _open_without_links(folder: Path, parts: tuple[str, ...]) -> int:
 
 
 def decode_image(content: bytes) -> Any:
-    """Its size is checked in the header, before any pixel is decoded."""
+    """Its size is checked in the header, before any pixel is decoded. A large one is shrunk."""
     from PIL import Image
 
     try:
@@ -102,7 +103,7 @@ def decode_image(content: bytes) -> Any:
         if short * long <= MAX_PIXELS and long <= MAX_ASPECT * short:
             if image.mode.startswith("I;16"):
                 image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-            return image.convert("RGB")
+            return image.convert("RGB").reduce(max(short // _AMPLE_SIDE, 1))
     except Image.DecompressionBombError:
         pass
     except Exception:  # Damage shows as many kinds of error, from many decoders.

@@ -18,14 +18,6 @@ from detectors.embedding._encoders.hub import first_line
 _MAX_INPUTS, _MAX_INPUT_TOKENS, _MAX_REQUEST_TOKENS = 2_048, 8_192, 300_000
 
 
-class ServiceError(ValueError):
-    """The service gave no vectors. If `passing`, it may well do so later."""
-
-    def __init__(self, message: str, passing: bool) -> None:
-        super().__init__(message)
-        self.passing = passing
-
-
 class OpenAIEncoder(ModelEncoder):
     """Sends every text to `base_url`: by default ``OPENAI_BASE_URL``, or else OpenAI itself.
 
@@ -84,12 +76,11 @@ class OpenAIEncoder(ModelEncoder):
         try:
             reply = self._loaded.embeddings.create(model=self.model_name, input=texts, **options)
         except openai.APIError as error:
-            status = getattr(error, "status_code", None)
-            # A refusal can quote part of the key.
-            cause = "the key was refused" if status in (401, 403) else first_line(error)
-            raise ServiceError(
-                f"{self._loaded.base_url.host} gave no embeddings for {self.model_name!r}: {cause}",
-                passing=status is None or status in (408, 409, 429) or status >= 500,
+            # That refusal quotes part of the key.
+            is_refusal = isinstance(error, openai.AuthenticationError)
+            cause = "it refused the key in OPENAI_API_KEY" if is_refusal else first_line(error)
+            raise ValueError(
+                f"{self._loaded.base_url.host} gave no embeddings for {self.model_name!r}: {cause}"
             ) from None
         ordered = sorted(reply.data, key=lambda each: each.index)
         return checked_vectors([each.embedding for each in ordered], len(texts))
