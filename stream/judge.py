@@ -35,7 +35,7 @@ class Judge(Stateful):
     def __init__(self, name: str, settings: MonitorSettings, monitor: Monitor) -> None:
         self.controls = Controls(settings)
         self.incidents = Incidents()
-        self.history = History()
+        self.history = History(settings.recall)
         self.front = Front()
         self.clock = -NEVER
         self.output = Output()
@@ -74,7 +74,7 @@ class Judge(Stateful):
         self.clock = int(clock[-1])
         if scores.events is None:
             self.advance(self.clock + 1)
-        self.history.record(scores, per_second, limits, serials)
+        self.history.record(scores, per_second, limits, serials, clock)
         self.output.scored.append(
             Scored(self._name, scores.time, scores.surprise, scores.entity, scores.events, serials)
         )

@@ -33,6 +33,11 @@ def _open_incidents(question: Message, judge: Judge, monitor: Monitor) -> Messag
     return {"incidents": [incident.id for incident in judge.incidents.open.values()]}
 
 
+def _recall(question: Message, judge: Judge, monitor: Monitor) -> Message:
+    """Whether feedback on this ``incident`` would reach the monitor."""
+    return {"known": judge.incidents.recall(question["incident"]) is not None}
+
+
 def _preview(question: Message, judge: Judge, monitor: Monitor) -> Message:
     """The incidents of the recent past under ``change``, a `SetThreshold`, and as things are."""
     change, past = SetThreshold(**question["change"]), judge.history.peaks
@@ -85,17 +90,27 @@ def _replay(
     for peak in (peaks[at] for at in np.flatnonzero(flagged)):
         for ended in incidents.over(peak.time, peak.item):
             incidents.close(ended)
-        # A span names only one of its entities, so what really was one incident stays one.
-        incident = as_it_happened.get(peak.serial)
-        if incident is None or incident.serial not in incidents.open:
-            incident = incidents.matching(peak.entity, peak.lead) or incidents.start("", peak.time)
-        if peak.serial >= 0:
-            as_it_happened[peak.serial] = incident
+        incident = _incident_for(peak, incidents, as_it_happened)
         last_item = peak.last_item + quiet_items if quiet_items else NEVER
         ends = (peak.last_time + (patience or peak.patience), last_item)
         incidents.add(incident, peak.entity, peak.lead, ends)
         groups.setdefault(incident.serial, []).append(peak)
     return list(groups.values()), limits
+
+
+def _incident_for(
+    peak: Peak, incidents: Incidents, as_it_happened: dict[int, Incident]
+) -> Incident:
+    """Peaks say less than the judge knew, so where it grouped them its word stands."""
+    incident = as_it_happened.get(peak.serial)
+    if incident is None or incident.serial not in incidents.open:
+        incident = incidents.matching(peak.entity, peak.lead)
+        if incident is None or (peak.serial >= 0 and incident.id):
+            incident = incidents.start("", peak.time)
+    if peak.serial >= 0:
+        incident.id = str(peak.serial)
+        as_it_happened[peak.serial] = incident
+    return incident
 
 
 def _outline(group: list[Peak], change: str) -> Message:
@@ -165,6 +180,7 @@ def _why(question: Message, judge: Judge, monitor: Monitor) -> Message:
 
 _ANSWERS: dict[str, Callable[[Message, Judge, Monitor], Message]] = {
     "open_incidents": _open_incidents,
+    "recall": _recall,
     "preview": _preview,
     "peaks": _peaks,
     "moved": _moved,
