@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from detectors.arrays import Floats, Ints, kernel
+from detectors.arrays import Floats, Ints, kernel, vector_kernel
 
 
 class Adjacency(NamedTuple):
@@ -45,6 +45,20 @@ def _compress(codes: Ints, size: int) -> tuple[Ints, Ints, Ints]:
     for row in range(size):
         starts[row + 1] += starts[row]
     return starts, columns[:count], repeats[:count]
+
+
+@vector_kernel
+def entry_dots(starts: Ints, columns: Ints, left: Floats, right: Floats) -> Floats:
+    """left[i] · right[j] for each entry (i, j)."""
+    dots = np.empty(len(columns), np.float32)
+    for row in range(len(left)):
+        mine = left[row]
+        for at in range(starts[row], starts[row + 1]):
+            theirs, total = right[columns[at]], np.float32(0)
+            for k in range(len(mine)):
+                total += mine[k] * theirs[k]
+            dots[at] = total
+    return dots
 
 
 def common_neighbours(left: Adjacency, right: Adjacency) -> Ints:
@@ -110,10 +124,19 @@ class Links(NamedTuple):
 
     def totals(self, values: Ints | Floats) -> Floats:
         """Each node's sum of a value that its links have."""
-        size, adjacency = len(self.degrees), self.adjacency
-        return np.bincount(adjacency.rows, values, size) + np.bincount(
-            adjacency.columns, values, size
+        return _totals(
+            self.adjacency.starts, self.adjacency.columns, np.asarray(values, np.float32)
         )
+
+
+@kernel
+def _totals(starts: Ints, columns: Ints, values: Floats) -> Floats:
+    totals = np.zeros(len(starts) - 1)
+    for row in range(len(totals)):
+        for at in range(starts[row], starts[row + 1]):
+            totals[row] += values[at]
+            totals[columns[at]] += values[at]
+    return totals
 
 
 @kernel

@@ -22,15 +22,15 @@ class Graph:
     features: Floats | None = None
 
     @classmethod
-    def of(cls, X: Any, edge_index: Any = None) -> "Graph":
+    def of(cls, X: Any, edge_index: Any = None, dtype: Any = np.float32) -> "Graph":
         """From a PyTorch Geometric `Data`, or from features and a 2 × edges array."""
         if hasattr(X, "edge_index"):
-            features, size = _checked_features(X.x), X.num_nodes or 0
+            features, size = _checked_features(X.x, dtype), X.num_nodes or 0
             edge_index = [[], []] if X.edge_index is None else X.edge_index
         elif edge_index is None or X is None:
             raise ValueError("give a PyTorch Geometric Data, or features X with edge_index=")
         else:
-            features = _checked_features(X)
+            features = _checked_features(X, dtype)
             size = len(features) if features is not None else 0
         if not 0 < size <= MAX_NODES:
             raise ValueError(f"a graph needs 1 to {MAX_NODES:,} nodes, got {size:,}")
@@ -51,11 +51,11 @@ def _as_array(values: Any) -> Any:
     return values.toarray() if hasattr(values, "toarray") else np.asarray(values)
 
 
-def _checked_features(X: Any) -> Floats | None:
+def _checked_features(X: Any, dtype: Any) -> Floats | None:
     if X is None:
         return None
     with np.errstate(over="ignore"):
-        features = np.require(_as_array(X), np.float32, ["C", "W"])
+        features = np.require(_as_array(X), dtype, ["C", "W"])
     if features.ndim != 2:
         raise ValueError(f"expected a table of nodes and features, got shape {features.shape}")
     if features.size and not np.isfinite([features.min(), features.max()]).all():

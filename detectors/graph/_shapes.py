@@ -5,8 +5,11 @@ import numpy as np
 from detectors.arrays import Floats, Ints, kernel
 from detectors.graph._adjacency import Links
 
+DENSE, FAN_OUT, FAN_IN = "dense group", "fan-out", "fan-in"
+ATTRIBUTES, CONTEXT = "odd attributes", "unlike its neighbours"
 
-def cohesion(links: Links) -> Floats:
+
+def cohesion(links: Links, triangles: Ints | None = None) -> Floats:
     """The most h such that h of a node's links each lie in h triangles, and a part of the next.
 
     A member of a clique of k has k − 2, whatever other links it has. A hub has little, however
@@ -17,7 +20,22 @@ def cohesion(links: Links) -> Floats:
     [3.0, 3.0, 3.0, 3.0, 3.0, 0.0]
     """
     starts, columns, _ = links.adjacency
-    return _cohesion(starts, columns, links.triangles(), links.degrees)
+    triangles = links.triangles() if triangles is None else triangles
+    return _cohesion(starts, columns, triangles, links.degrees)
+
+
+def unexpected_triangles(links: Links) -> Ints:
+    """Each link's triangles, less those that the degrees of its ends would give it anyway."""
+    triangles = links.triangles()
+    some = np.flatnonzero(triangles)
+    if len(some):
+        degrees, (_, columns, _) = links.degrees.astype(np.float32), links.adjacency
+        chances = np.repeat(degrees, links.adjacency.degrees) * degrees[columns]
+        rate = triangles.sum() / chances.sum(dtype=np.float64)
+        # Where the only triangles are one group's, they are not what to expect.
+        rate *= min(2 * len(some) / len(triangles), 1)
+        triangles[some] = np.maximum(triangles[some] - np.round(rate * chances[some]), 0)
+    return triangles
 
 
 @kernel

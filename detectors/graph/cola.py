@@ -8,7 +8,7 @@ from torch_geometric.utils import degree
 
 from detectors.graph._graph import Graph
 from detectors.graph._neural.chance import Chance
-from detectors.graph._neural.layers import Dense, Encoder, View, edge_tensor
+from detectors.graph._neural.layers import Encoder, View, edge_tensor
 from detectors.graph._neural.sparse import Sparse
 from detectors.graph._neural.training import NeuralDetector
 

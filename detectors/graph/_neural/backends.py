@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from detectors.arrays import Floats, Ints, kernel, vector_kernel
+from detectors.graph._adjacency import entry_dots
 
 
 class Pattern(NamedTuple):
@@ -58,9 +59,7 @@ class Compiled(Portable):
         return result
 
     def dots(self, pattern: Pattern, left: Tensor, right: Tensor) -> Tensor:
-        result = left.new_empty(len(pattern.columns))
-        _dots(*map(_array, (*pattern, left, right, result)))
-        return result
+        return torch.from_numpy(entry_dots(*map(_array, (*pattern, left, right))))
 
 
 def backend_for(device: torch.device) -> Portable:
@@ -104,14 +103,3 @@ def _product(starts: Ints, columns: Ints, values: Floats, dense: Floats, result:
             a, p = dense[columns[rest]], values[rest]
             for k in range(len(total)):
                 total[k] += p * a[k]
-
-
-@vector_kernel
-def _dots(starts: Ints, columns: Ints, left: Floats, right: Floats, result: Floats) -> None:
-    for row in range(len(left)):
-        mine = left[row]
-        for at in range(starts[row], starts[row + 1]):
-            theirs, total = right[columns[at]], np.float32(0)
-            for k in range(len(mine)):
-                total += mine[k] * theirs[k]
-            result[at] = total

@@ -6,21 +6,19 @@ from typing import NamedTuple
 import numpy as np
 
 from detectors.arrays import Floats, Ints, Mask
-from detectors.calibration import Calibrator
 from detectors.state import State, Stateful
 from stream.keys import grown
 from stream.monitors.graph.measures import COUNTS, VOLUME
 from stream.monitors.graph.snapshot import Snapshot
+from stream.monitors.graph.tails import Tails
 from stream.units import NEVER, WEEK
 
 _LESSONS_PER_WINDOW = 4
 _VARIATION = 0.2
 """Counts vary as Poisson's do and, when large, by this share of themselves."""
-_DITHER = 0.7
-"""Noise added to pooled changes, so that a pool of ties still has a tail of a sane width."""
 _ENOUGH_CHANGES, _ENOUGH_LESSONS = 200, 3
 _BUSIEST = 30
-_POOLED = 32_768
+_NOTABLE = 2.0
 
 
 class Verdict(NamedTuple):
@@ -49,12 +47,13 @@ class Baseline(Stateful):
     """
 
     saved = ("_peaks", "_held", "_serials", "_accepted", "_flagged", "_typical")
-    saved += ("_next_lesson", "_learned", "_changes", "_pooled")
+    saved += ("_next_lesson", "_learned", "_changes", "_pooled", "_counted", "_notable", "_runs")
 
     def __init__(self, measures: list[str], types: int, window: int, every: int) -> None:
         self.measures = measures
         self._counts = sum(name in COUNTS for name in measures)
         self._window = window
+        self._overlap = max(window / every, 1)
         self._stride = -(-window // (_LESSONS_PER_WINDOW * every)) * every
         self._fading = 0.9 ** (self._stride / max(WEEK, 20 * window))
         self._peaks = np.zeros((0, len(measures)), np.float32)
@@ -66,10 +65,16 @@ class Baseline(Stateful):
         self._lessons: list[_Lesson] = []
         self._next_lesson = -NEVER
         self._learned = self._changes = self._pooled = 0
-        self._pools = [[Calibrator() for _ in measures] for _ in range(types)]
-        prior = np.random.default_rng(0).normal(0, _DITHER, 128)
-        for pool in (pool for pools in self._pools for pool in pools):
-            pool.reset(prior)
+        self._counted = -1
+        self._tails = [Tails(len(measures)) for _ in range(types)]
+        self._notable = np.zeros(0, np.int64)
+        self._runs = np.full(2, 10.0)
+        """Notable nodes over all windows, and those of them that were not so in the one before."""
+
+    @property
+    def repeats(self) -> float:
+        """In how many windows in a row a chance anomaly tends to show."""
+        return float(min(self._runs[0] / self._runs[1], self._overlap))
 
     @property
     def learning(self) -> tuple[int, int] | None:
@@ -97,8 +102,7 @@ class Baseline(Stateful):
         if self.learning:
             return Verdict(values, usual, excess, surprises, surprises[0])
         for kind, rows in graph.by_type:
-            for number, pool in enumerate(self._pools[kind]):
-                surprises[number, rows] = pool.surprise(excess[number, rows])
+            surprises[:, rows] = self._tails[kind].surprises(excess[:, rows])
         # However still the past was, a small change is no more surprising than its own noise.
         np.minimum(surprises, _normal_surprise(excess), out=surprises)
         return Verdict(values, usual, excess, surprises, self.of_any(surprises.max(axis=0)))
@@ -110,6 +114,8 @@ class Baseline(Stateful):
 
     def learn(self, graph: Snapshot, verdict: Verdict, serials: Ints, barred: Mask) -> None:
         self._hold(graph, verdict, serials)
+        if self._overlap > 1:
+            self._follow_runs(graph.slots[verdict.surprise > _NOTABLE])
         if not self.is_lesson(graph.end):
             return
         self._next_lesson = graph.end + self._stride
@@ -141,15 +147,21 @@ class Baseline(Stateful):
             lesson.values[:, np.isin(lesson.slots, slots)] = 0
 
     def state(self) -> State:
-        pools = [[pool.state() for pool in pools] for pools in self._pools]
-        return {**super().state(), "pools": pools, "lessons": list(map(list, self._lessons))}
+        tails = [each.state() for each in self._tails]
+        return {**super().state(), "tails": tails, "lessons": list(map(list, self._lessons))}
 
     def restore(self, state: State) -> None:
         super().restore(state)
         self._lessons = [_Lesson(*lesson) for lesson in state["lessons"]]
-        for pools, saved in zip(self._pools, state["pools"], strict=True):
-            for pool, each in zip(pools, saved, strict=True):
-                pool.restore(each)
+        for tails, saved in zip(self._tails, state["tails"], strict=True):
+            tails.restore(saved)
+
+    def _follow_runs(self, notable: Ints) -> None:
+        if len(notable):
+            new = len(set(notable[:1000].tolist()).difference(self._notable.tolist()))
+            # Each window counts once, so that one large incident does not decide.
+            self._runs = 0.999 * self._runs + [1, new / min(len(notable), 1000)]
+        self._notable = notable[:2000]
 
     def _reserve(self, size: int) -> None:
         if size > len(self._peaks):
@@ -167,8 +179,11 @@ class Baseline(Stateful):
             self._serials[slots], self._flagged[slots] = serials[rows], graph.end
             self._accepted[slots] = False
 
+    def _calm(self, lesson: _Lesson) -> Mask:
+        return self._flagged[lesson.slots] <= lesson.end - self._window
+
     def _commit(self, lesson: _Lesson) -> None:
-        calm = self._flagged[lesson.slots] <= lesson.end - self._window
+        calm = self._calm(lesson)
         slots, values, types = lesson.slots[calm], lesson.values[:, calm], lesson.types[calm]
         self._peaks[slots] = np.maximum(self._peaks[slots] * self._fading, values.T)
         for kind, typical in enumerate(self._typical):
@@ -181,16 +196,14 @@ class Baseline(Stateful):
         self._pool(lesson)
 
     def _pool(self, lesson: _Lesson) -> None:
-        """Flagged nodes stay in: the calibrator keeps false alerts and refuses what is worse."""
         if lesson.excess is None or not len(lesson.slots):
             return
-        chance = np.random.default_rng(lesson.end % 2**63)
-        for kind, pools in enumerate(self._pools):
-            excess = lesson.excess[:, lesson.types == kind]
-            excess = excess[:, :: excess.shape[1] // _POOLED + 1]
-            dithered = excess + chance.normal(0, _DITHER, excess.shape)
-            for pool, changes in zip(pools, dithered, strict=True):
-                pool.update(changes)
+        incidents = np.where(self._calm(lesson), -1, self._serials[lesson.slots])
+        weight = 1 if self.learning else min(self._stride / self._window, 1)
+        for kind, tails in enumerate(self._tails):
+            if (own := lesson.types == kind).any():
+                tails.update(lesson.excess[:, own], incidents[own], self._counted, weight)
+        self._counted = max(self._counted, int(incidents.max()))
         self._changes += len(lesson.slots)
         self._pooled += 1
 

@@ -144,4 +144,6 @@ class _NotANumber(NamedTuple):
     column: Column
 
     def __call__(self, row: int) -> str:
-        return f"{self.field} is a numeric field, but holds {shorten(self.column.string(row) or '')!r}"
+        return (
+            f"{self.field} is a numeric field, but holds {shorten(self.column.string(row) or '')!r}"
+        )

@@ -124,7 +124,9 @@ class Findings:
         if kind == kinds.MODEL:
             return self._model(row, actual, usual)
         if kind == kinds.DENSE:
-            actual, usual = np.floor(np.sqrt([actual, usual])) + 2
+            actual, usual = int(self._measures.cohesion[row]) + 2, int(usual**0.5) + 2
+        elif kind == kinds.CYCLE:
+            actual, usual = actual**0.5, usual**0.5
         phrase = _PHRASES[kind]
         if kind == kinds.VOLUME and self._settings.weight == 1 and not self._settings.relations:
             phrase = "had {} " + self._settings.edge_name + "s"

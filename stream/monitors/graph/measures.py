@@ -5,12 +5,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from detectors.arrays import Floats
-from detectors.graph._shapes import circulation, cohesion
+from detectors.graph._shapes import (
+    ATTRIBUTES,
+    CONTEXT,
+    DENSE,
+    FAN_IN,
+    FAN_OUT,
+    circulation,
+    cohesion,
+)
 from detectors.state import Stateful
 from stream.monitors.graph.snapshot import Snapshot
 
-DENSE, FAN_OUT, FAN_IN, VOLUME, CYCLE = "dense group", "fan-out", "fan-in", "volume", "cycle"
-ATTRIBUTES, CONTEXT, MODEL = "odd attributes", "unlike its neighbours", "model"
+VOLUME, CYCLE, MODEL = "volume", "cycle", "model"
 COUNTS = (DENSE, FAN_OUT, FAN_IN, VOLUME, CYCLE)
 """These grow with the traffic. The other measures are in standard deviations."""
 
@@ -31,6 +38,7 @@ class Standardised:
 @dataclass(frozen=True)
 class Measures:
     values: dict[str, Floats]
+    cohesion: Floats
     attributes: list[Standardised]
 
 
@@ -60,19 +68,22 @@ class Measurer(Stateful):
     def measure(self, graph: Snapshot) -> Measures:
         size, source, target = len(graph), graph.source, graph.target
         apart = source != target
+        tight = cohesion(graph.links)
+        # Among a hub's many links, a few that know each other mean little.
+        share = np.minimum(2 * (tight + 1) / np.maximum(graph.links.degrees, 1), 1)
         values = {
-            DENSE: cohesion(graph.links) ** 2,
+            DENSE: tight**2 * share,
             FAN_OUT: np.bincount(source, apart, size),
             FAN_IN: np.bincount(target, apart, size),
             VOLUME: np.bincount(source, graph.weight, size)
             + np.bincount(target, graph.weight * apart, size),
-            CYCLE: circulation(size, source, target, graph.weight),
+            CYCLE: circulation(size, source, target, graph.weight) ** 2,
         }
         attributes = [self._standardised(graph, number) for number in range(len(graph.attributes))]
         if attributes:
             values[ATTRIBUTES] = np.abs([each.deviations for each in attributes]).max(axis=0)
             values[CONTEXT] = np.abs([each.gaps for each in attributes]).max(axis=0)
-        return Measures(values, attributes)
+        return Measures(values, tight, attributes)
 
     def _standardised(self, graph: Snapshot, number: int) -> Standardised:
         values = graph.attributes[number].values

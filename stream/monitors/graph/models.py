@@ -87,7 +87,7 @@ class Model(Stateful):
 
     def report(self, progress: Progress) -> None:
         device = getattr(self._detector, "device_", "cpu")
-        progress.gauges["refit_on_gpu"] = float(device != "cpu")
+        progress.gauges["on_gpu"] = float(device != "cpu")
         progress.counters["failed_refits"] = self.failures
         progress.counters["cpu_fallbacks"] = getattr(self._detector, "fallbacks_", 0)
         for name in ("cpu", "cuda"):
@@ -120,7 +120,9 @@ class Model(Stateful):
             scores = detector.score_nodes(graph)
         else:
             scores = _fit_foreign(self._chosen, self._parameters, graph)
-        on_gpu = self._parameters.get("gpu", -1) >= 0 or getattr(detector, "device_", "cpu") != "cpu"
+        on_gpu = (
+            self._parameters.get("gpu", -1) >= 0 or getattr(detector, "device_", "cpu") != "cpu"
+        )
         device = "cuda" if on_gpu else "cpu"
         self._devices[device] = self._devices.get(device, 0) + 1
         return scores

@@ -10,16 +10,26 @@ from stream.monitors.base import Progress, Scores
 from stream.monitors.graph.baseline import Baseline, Verdict
 from stream.monitors.graph.drift import Drift
 from stream.monitors.graph.findings import Findings
-from stream.monitors.graph.measures import ATTRIBUTES, CONTEXT, COUNTS, FAN_IN, MODEL, Measurer
+from stream.monitors.graph.measures import (
+    ATTRIBUTES,
+    CONTEXT,
+    COUNTS,
+    DENSE,
+    FAN_IN,
+    MODEL,
+    Measurer,
+)
 from stream.monitors.graph.models import named_model
 from stream.monitors.graph.settings import GraphSettings
 from stream.monitors.graph.snapshot import Snapshot
+from stream.units import SECOND
 
 if TYPE_CHECKING:
     from stream.judge import Judge
 
 _QUIET_WINDOWS = 3
 _WORTH_SHARING = 2.0
+_TIGHT = 3
 
 
 class Scoring(Stateful):
@@ -44,15 +54,19 @@ class Scoring(Stateful):
             return
         self._refits += 1
         verdict = baseline.judge(graph, values)
-        shared = self._share(graph, verdict)
+        shared = None
+        if not self._model and not baseline.learning:
+            self._complete_groups(graph, verdict, measures.cohesion)
+            shared = self._share(graph, verdict)
         findings = Findings(self._settings, graph, measures, verdict, baseline.measures, shared)
-        time = np.full(len(graph), graph.end)
-        patience = _QUIET_WINDOWS * self._settings.step
-        serials = judge.assess(
-            Scores(
-                time, verdict.surprise, graph.names, findings.leads, findings.explain, None, patience
-            )
+        time, step = np.full(len(graph), graph.end), self._settings.step
+        # A budget counts incidents, and overlapping windows show each one several times.
+        pace = np.full(len(graph), len(graph) * SECOND / step / baseline.repeats)
+        told = graph.names, findings.leads, findings.explain
+        scores = Scores(
+            time, verdict.surprise, *told, patience=_QUIET_WINDOWS * step, per_second=pace
         )
+        serials = judge.assess(scores)
         # A window that overlaps a period which must not be learned holds some of it.
         barred = judge.unlearned(time - 1, graph.names)
         barred |= judge.unlearned(np.full(len(graph), graph.start), graph.names)
@@ -65,13 +79,31 @@ class Scoring(Stateful):
     def report(self, progress: Progress) -> None:
         progress.learning = self.baseline.learning
         progress.counters["refits"] = self._refits
-        progress.gauges |= {"drift": self._drift.gauge, "refit_on_gpu": 0.0}
+        progress.gauges |= {"drift": self._drift.gauge, "on_gpu": 0.0}
         if self._model:
             self._model.report(progress)
 
+    def _complete_groups(self, graph: Snapshot, verdict: Verdict, cohesion: Floats) -> None:
+        """A member of a surprising tight group is as surprising, whatever its own past."""
+        surprises = verdict.surprises[COUNTS.index(DENSE)]
+        notable = (surprises >= _WORTH_SHARING) & (cohesion >= _TIGHT)
+        if np.count_nonzero(notable) < _TIGHT:
+            return
+        one, other = graph.links.adjacency.rows, graph.links.adjacency.columns
+        near, far = np.append(one, other), np.append(other, one)
+        near, far = near[notable[far]], far[notable[far]]
+        alike = cohesion[near] >= 0.75 * cohesion[far]
+        near, far = near[alike], far[alike]
+        fellows = np.bincount(near, minlength=len(graph))
+        shares = np.bincount(near, 1 / cohesion[far], len(graph))
+        members = np.flatnonzero((fellows >= _TIGHT) & (shares > 2 / 3))
+        theirs = np.bincount(near, surprises[far], len(graph))[members] / fellows[members]
+        surprises[members] = np.maximum(surprises[members], theirs)
+        verdict.surprise[members] = self.baseline.of_any(verdict.surprises[:, members].max(axis=0))
+
     def _share(self, graph: Snapshot, verdict: Verdict) -> Ints | None:
         """Nodes that newly crowd onto one of another type, such as a device, share its surprise."""
-        if self._model or len(graph.by_type) == 1 or self.baseline.learning:
+        if len(graph.by_type) == 1:
             return None
         crowded = self.baseline.of_any(verdict.surprises[COUNTS.index(FAN_IN)])
         edges = np.flatnonzero((crowded >= _WORTH_SHARING)[graph.target])

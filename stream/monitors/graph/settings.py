@@ -114,8 +114,8 @@ class GraphSettings(MonitorSettings):
         if stray := self.types.keys() - self.end_fields():
             raise ValueError(f"'types' names {min(stray)!r}, which is no 'from' or 'to'")
         if self.scores_edges:
-            if self.relations or self.nodes or self.tigergraph:
-                raise ValueError("midas reads one relation; it takes no relations or node records")
+            if self.relations or self.nodes or self.tigergraph or self.weight != 1:
+                raise ValueError("midas counts plain edges: it takes no relations, nodes or weight")
         elif self.window is None:
             raise ValueError("a graph needs a 'window', such as 1h")
         elif self.window > MAX_STEPS * self.step:
