@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from operator import attrgetter
 from typing import Any
@@ -29,7 +30,7 @@ class JsonDecoder:
         self._time = TimeField(time_field) if isinstance(time_field, str) else time_field
         self._fields = list(dict.fromkeys([*fields, *([self._time.name] if self._time else [])]))
         keys = dict.fromkeys([*self._fields, *(name.split(".")[0] for name in self._fields)])
-        self._slots = {key: f"slot{number}" for number, key in enumerate(keys)}
+        self._slots = {key: sys.intern(f"slot{number}") for number, key in enumerate(keys)}
         # msgspec cannot name a struct field by a key that JSON would have to escape.
         self._as_struct = not any(re.search(r'["\\\x00-\x1f]', key) for key in keys)
         shape: Any = dict[str, Any]

@@ -1,5 +1,6 @@
 """JSON Lines, and a file that is one JSON array of events."""
 
+import io
 import itertools
 from collections.abc import Iterator, Sequence
 
@@ -40,7 +41,7 @@ class JsonLines(Format):
 
 
 def _lines(block: bytes) -> list[bytes]:
-    return list(filter(bytes.strip, block.split(b"\n")))
+    return list(itertools.filterfalse(bytes.isspace, io.BytesIO(block).readlines()))
 
 
 def _is_one_array(lines: list[bytes]) -> bool:
