@@ -11,14 +11,14 @@ from detectors.tabular._neighbors.index import Neighbors
 
 _NEAR, _CIRCLE, _SEARCHED = 5, 20, 64
 _LANDMARKS = 512
-_DOUBTED_SHARE = 0.1
-_FAMILIAR = 0.25
+_DOUBTED_SHARE, _ROUNDS = 0.12, 2
+_FAMILIAR = 0.1
 """Below this cosine distance to its nearest few, a text is a variant of them."""
 _FEWEST_TO_DOUBT = 100
 
 # For each sign: far from its nearest texts, far from the bulk, rare bytes, new runs of bytes, and
 # neighbours whose spelling is rare. The least spreads are about half those of ordinary prose.
-_WEIGHTS = np.array([1.0, 0.4, 0.6, 1.0, 0.3])
+_WEIGHTS = np.array([1.0, 0.5, 0.6, 1.0, 0.4])
 _LEAST_SPREADS = np.array([0.04, 0.02, 0.4, 0.02, 0.3])
 _SPELLING = slice(2, 4)
 
@@ -26,7 +26,7 @@ _SPELLING = slice(2, 4)
 class TextModel:
     """Learns distinct texts, each seen `counts` times. A text is never its own neighbour.
 
-    Anomalies among the reference texts vouch for one another. So the tenth whose neighbours are
+    Anomalies among the reference texts vouch for one another. So the eighth whose neighbours are
     the oddest, in spelling or in topic, are doubted: they count as neither neighbours nor holders
     of n-grams. Variants of a familiar text are never doubted, and score in proportion to their
     distance from it.
@@ -42,15 +42,16 @@ class TextModel:
         far = self._far(vectors)
 
         self._trust(texts, np.ones(len(texts), bool))
-        if len(texts) >= _FEWEST_TO_DOUBT:
-            company = [_mean_over(each[rows], copies, _CIRCLE) for each in (self._spelling, far)]
-            oddness = np.maximum(*(_standardised(each, 1e-9) for each in company))
-            is_new = _mean_over(distances, copies, _NEAR) > _FAMILIAR
-            self._trust(texts, ~is_new | (oddness <= np.quantile(oddness, 1 - _DOUBTED_SHARE)))
+        is_variant = _mean_over(distances, copies, _NEAR) < _FAMILIAR
+        remote = _standardised(_mean_over(far[rows], copies, _CIRCLE), 1e-9)
+        for _ in range(_ROUNDS if len(texts) >= _FEWEST_TO_DOUBT else 0):
+            misspelled = _standardised(_mean_over(self._spelling[rows], copies, _CIRCLE), 1e-9)
+            oddness = np.maximum(remote, misspelled)
+            self._trust(texts, is_variant | (oddness <= np.quantile(oddness, 1 - _DOUBTED_SHARE)))
 
         signs = self._signs(distances, rows, copies, far, self._own_rarity)
         self._centres = signs.mean(axis=0)
-        self._scales = _WEIGHTS / np.maximum(signs.std(axis=0), _LEAST_SPREADS)
+        self._spreads = np.maximum(signs.std(axis=0), _LEAST_SPREADS)
         self.own_scores = self._fused(signs, distances, copies)
 
     def score(self, texts: Sequence[str], vectors: Floats) -> Floats:
@@ -82,8 +83,9 @@ class TextModel:
 
     def _fused(self, signs: Floats, distances: Floats, copies: Floats) -> Floats:
         novelty = np.minimum(_mean_over(distances, copies, _NEAR) / _FAMILIAR, 1)
-        strangeness = ((signs - self._centres) * self._scales).sum(axis=1)
-        return novelty * np.logaddexp(0, 2 + strangeness / 2)
+        # Softplus: being very ordinary in one way does not make up for being odd in another.
+        strangeness = np.logaddexp(0, 1.5 * (signs - self._centres) / self._spreads) / 1.5
+        return novelty * (1 + (strangeness * _WEIGHTS).sum(axis=1))
 
 
 def unit(vectors: Floats) -> Floats:
