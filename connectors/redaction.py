@@ -1,9 +1,10 @@
 """Replaces the named fields with keyed hashes, before anything else sees them."""
 
 import hmac
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from pydantic import SecretStr
 
@@ -18,7 +19,7 @@ _DIGITS = 20
 _MAX_REMEMBERED = 200_000
 _LONGEST_REMEMBERED = 200
 _READ_FOR_MEANING = ("value", "text", "image", "audio", "vector")
-_WITHHELD = "withheld: it may hold a redacted field"
+_WITHHELD = b"withheld: it may hold a redacted field"
 
 
 def check_redaction(
@@ -73,8 +74,9 @@ class Redactor:
         """What cannot be decoded cannot be searched for secrets. Its origin still finds it."""
         if not self.fields:
             return letter
-        event: dict[str, Any] = {"event": _WITHHELD}
-        return replace(letter, event=event)
+        # In a row whose cells have slipped, the time that a reason quotes may be any of them.
+        reason = re.sub(r" is (['\"]).*\1", " is withheld", letter.reason)
+        return replace(letter, event=_WITHHELD, reason=reason)
 
     def _hashed(self, column: "Column") -> "Column":
         import pyarrow as pa

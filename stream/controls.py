@@ -104,8 +104,7 @@ class Controls(Stateful):
     def threshold(
         self, severity: Severity = "warning", entity: str | None = None
     ) -> Threshold | None:
-        chosen = self.chosen[severity]
-        text = chosen.get(entity or _MONITOR) or chosen.get(_MONITOR) or self.configured(severity)
+        text = self._in_force(severity, entity)
         return Threshold.parse(text) if text else None
 
     def overrides(self, severity: Severity) -> dict[str, str]:
@@ -126,13 +125,19 @@ class Controls(Stateful):
                     silence.mark(covered, time, entity)
         return covered
 
-    def _choose(self, severity: str, entity: str | None, value: str | None) -> dict[str, Any]:
-        chosen = dict(self.chosen[severity])
+    def _choose(self, severity: Severity, entity: str | None, value: str | None) -> dict[str, Any]:
+        """Returns, for the audit trail, what was chosen and what was in force on either side."""
+        before, chosen = self._in_force(severity, entity), dict(self.chosen[severity])
         previous = chosen.pop(entity or _MONITOR, None)
         if value is not None:
             chosen[entity or _MONITOR] = value
         self.chosen = {**self.chosen, severity: chosen}
-        return {"severity": severity, "entity": entity, "value": value, "previous": previous}
+        change = {"severity": severity, "entity": entity, "value": value, "previous": previous}
+        return change | {"before": before, "after": self._in_force(severity, entity)}
+
+    def _in_force(self, severity: Severity, entity: str | None) -> str | None:
+        chosen = self.chosen[severity]
+        return chosen.get(entity or _MONITOR) or chosen.get(_MONITOR) or self.configured(severity)
 
     def _lasting(self, reached: int | None) -> dict[str, dict[str, Any]]:
         oldest = -NEVER if reached is None else reached - DAY

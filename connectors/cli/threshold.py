@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
+from connectors.changes import change_in_words
 from connectors.cli.client import (
     DEFAULT_URL,
     AsJson,
@@ -128,18 +129,7 @@ def _put(service: Service, monitor: str, **change: Any) -> None:
 
 
 def _confirm(thresholds: dict[str, Any]) -> None:
-    change = _in_words(thresholds["changes"][0], thresholds["configured"])
-    print(harmless(f"{thresholds['monitor']}: {change}"))
-
-
-def _in_words(change: dict[str, Any], configured: str) -> str:
-    is_critical, entity = change["severity"] == "critical", change["entity"]
-    unset = "the monitor's" if entity else "as configured" if is_critical else configured
-    return (
-        f"{'critical ' * is_critical}threshold {f'for {entity} ' if entity else ''}"
-        f"{'is back to' if change['do'] == 'undo_threshold' else 'is now'} "
-        f"{change['value'] or unset} (was {change['previous'] or unset})"
-    )
+    print(harmless(f"{thresholds['monitor']}: {change_in_words(thresholds['changes'][0])}"))
 
 
 def _print_details(thresholds: dict[str, Any]) -> None:
@@ -150,12 +140,7 @@ def _print_details(thresholds: dict[str, Any]) -> None:
     if changes := thresholds["changes"][:_LISTED]:
         print()
         rows = [
-            [
-                short_time(each["at"]),
-                each["by"],
-                _in_words(each, thresholds["configured"]),
-                each["why"],
-            ]
+            [short_time(each["at"]), each["by"], change_in_words(each), each["why"]]
             for each in changes
         ]
         print_table([["WHEN (UTC)", "WHO", "CHANGE", "WHY"], *rows])

@@ -13,13 +13,22 @@ TIMEOUT_SECONDS = 10
 _FAULTS_OF_THE_ALERT = frozenset({400, 413, 422})
 
 
-def _checked_url(url: SecretStr) -> SecretStr:
+def is_web_address(url: str) -> bool:
     try:
-        parts = urlsplit(url.get_secret_value())
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        parts = urlsplit(url)
+        is_plain = url.isprintable() and " " not in url
+        return (
+            is_plain
+            and parts.scheme in ("http", "https")
+            and bool(parts.hostname)
+            and parts.port != 0
+        )
     except ValueError:
-        usable = False
-    if not usable:
+        return False
+
+
+def _checked_url(url: SecretStr) -> SecretStr:
+    if not is_web_address(url.get_secret_value()):
         raise ValueError("write a URL that starts with http:// or https://")
     return url
 

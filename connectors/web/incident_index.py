@@ -75,19 +75,29 @@ def entities_of(alert: Alert) -> set[str]:
     return {name for name in names if isinstance(name, str)}
 
 
-def by_entity(incidents: Iterable[Alert]) -> list[dict[str, Any]]:
-    """Groups incidents around the entities that several monitors agree on; the gravest first."""
+def by_entity(incidents: Sequence[Alert], latest: Iterable[Alert]) -> list[dict[str, Any]]:
+    """Groups open incidents around the entities that several monitors agree on; the gravest first.
+
+    Event monitors resolve quickly, so those of `latest` that ended just before are grouped too.
+    """
     remaining = {each["incident"]: each for each in incidents}
     sharing: dict[str, list[Alert]] = {}
     for alert in remaining.values():
         for entity in sorted(entities_of(alert)):
             sharing.setdefault(entity, []).append(alert)
+    for ended in itertools.filterfalse(_is_open, latest):
+        for entity in entities_of(ended) & sharing.keys():
+            first = sharing[entity][0]
+            is_near = datetime.fromisoformat(ended["last_seen"]) >= surroundings(first)[0]
+            if is_near and all(each["monitor"] != ended["monitor"] for each in sharing[entity]):
+                sharing[entity].append(ended)
+                remaining[ended["incident"]] = ended
     groups: list[tuple[str | None, list[Alert]]] = []
     for entity, alerts in sorted(sharing.items(), key=lambda item: -len(item[1])):
         free = [each for each in alerts if each["incident"] in remaining]
-        if len({each["monitor"] for each in free}) > 1:
+        if len({each["monitor"] for each in free}) > 1 and any(map(_is_open, free)):
             groups.append((entity, [remaining.pop(each["incident"]) for each in free]))
-    groups += [(alert.get("entity"), [alert]) for alert in remaining.values()]
+    groups += [(alert.get("entity"), [alert]) for alert in filter(_is_open, remaining.values())]
     groups.sort(
         key=lambda group: (all(each["severity"] != "critical" for each in group[1]), -len(group[1]))
     )
@@ -107,12 +117,16 @@ def related(alert: Alert, others: Iterable[Alert], limit: int) -> list[dict[str,
         (other, not own.isdisjoint(entities_of(other)))
         for other in others
         if other["opened"][:19] <= end
-        and (other["last_seen"][:19] >= start or other["status"] != "resolved")
+        and (other["last_seen"][:19] >= start or _is_open(other))
         and other["incident"] != alert["incident"]
     ]
     near.sort(key=lambda pair: (not pair[1], abs(_opened(pair[0]) - opened)))
     kept = sorted(near[:limit], key=lambda pair: _opened(pair[0]))
     return [outline(other) | {"shares_entity": shares} for other, shares in kept]
+
+
+def _is_open(alert: Alert) -> bool:
+    return alert["status"] != "resolved"
 
 
 def _opened(alert: Alert) -> int:

@@ -25,12 +25,13 @@ _HELP = {
     "incidents": "Incidents opened.",
     "alerts": "Alerts of every status.",
     "dead_letters": "Events that the monitor could not use.",
+    "refit_seconds": "How long the latest turn that held a refit took.",
     "evictions": "What bounded tables have dropped.",
 }
 
 
 class _Families(dict[str, Metric]):
-    def add(self, kind: str, name: str, value: float | None, **labels: str) -> None:
+    def add(self, kind: str, name: str, value: float | None, /, **labels: str) -> None:
         if value is None:
             return
         name = re.sub(r"\W", "_", name.removesuffix("_total"), flags=re.ASCII)

@@ -30,8 +30,8 @@ class AuditEntry(BaseModel):
     why: str
     entity: str | None = None
     severity: Severity | None = None
-    value: str | None = Field(None, description="The threshold after it; null if none is set.")
-    previous: str | None = None
+    before: str | None = Field(None, description="The threshold that was in force.")
+    after: str | None = None
     id: str | None = None
     start: str | None = None
     until: str | None = None

@@ -81,7 +81,7 @@ def get_status(view: Viewing) -> Any:
         "problem": health.problem,
         "monitors": view.monitors.all(),
         "open_incidents": len(incidents),
-        "groups": by_entity(incidents[:MAX_OPEN_SHOWN]),
+        "groups": by_entity(incidents[:MAX_OPEN_SHOWN], view.incidents.newest()[:MAX_OPEN_SHOWN]),
         "notices": view.incidents.notices()[:MAX_NOTICES_SHOWN],
     }
 

@@ -62,7 +62,7 @@ export function axes(y, ticks, start, end) {
 }
 
 export function legend(...entries) {
-  return h("p.legend", null, entries.map(([kind, text]) => h(`span.${kind}`, null, text)));
+  return h("p.legend", null, entries.filter(Boolean).map(([kind, text]) => h(`span.${kind}`, null, text)));
 }
 
 /** Rows of epoch seconds, surprise and threshold; the last threshold is the one now in force. */
@@ -86,7 +86,8 @@ export function sparkline(trace, limit) {
 
 /** A series against the band that was expected of it. */
 export function seriesChart(series) {
-  const points = series.map((point) => ({ ...point, time: +new Date(point.time) }));
+  const points = series.time.map((time, at) => (
+    { time: +new Date(time), actual: series.actual[at], low: series.low[at], high: series.high[at] }));
   const banded = points.filter((point) => isNumber(point.low) && isNumber(point.high));
   const seen = points.filter((point) => isNumber(point.actual));
   if (!seen.length) return null;

@@ -49,7 +49,7 @@ export function evidencePictures(alert) {
   const hasNeighbours = alert.neighbours?.length > 0;
   const fields = alert.evidence.slice(hasNeighbours ? 1 : 0);
   return h(".evidence", null,
-    alert.series?.length > 0 && seriesChart(alert.series),
+    alert.series && seriesChart(alert.series),
     alert.nodes?.length > 0 && ringPicture(alert.nodes, alert.edges ?? []),
     hasNeighbours && neighboursPicture(alert),
     fields.length > 0 && h(".fields", null, fields.map(fieldRow)));

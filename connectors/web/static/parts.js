@@ -82,7 +82,7 @@ export function incidentRow(incident, note) {
 function changeInWords(entry) {
   const about = entry.entity ? ` for ${entry.entity}` : "";
   const threshold = `${entry.severity === "critical" ? "critical " : ""}threshold${about}`;
-  const move = `${entry.previous ?? "default"} → ${entry.value ?? "default"}`;
+  const move = `${entry.before ?? "none"} → ${entry.after ?? "none"}`;
   const incident = h("a", { href: route`#/incidents/${entry.incident}` }, "an incident");
   return {
     set_threshold: `Set ${threshold}: ${move}`,

@@ -39,19 +39,17 @@ function layOut(flagged, edges) {
   return places;
 }
 
-function arrow(edge, from, to) {
+function arrow(edge, back, from, to) {
   const [dx, dy] = [to.x - from.x, to.y - from.y];
-  const length = Math.hypot(dx, dy);
-  const reach = 1 - (to.isFlagged ? 12 : 7) / length;
-  // A slight bow keeps the two directions of a pair apart.
-  const bow = `${from.x + dx / 2 + dy * 0.08} ${from.y + dy / 2 - dx * 0.08}`;
+  const reach = 1 - (to.isFlagged ? 12 : 7) / Math.hypot(dx, dy);
+  const count = edge.count + (back?.count ?? 0);
   const kind = from.isFlagged && to.isFlagged ? "odd" : "other";
   return s("path", {
-    d: `M${from.x} ${from.y}Q${bow} ${from.x + dx * reach} ${from.y + dy * reach}`,
+    d: `M${from.x} ${from.y}L${from.x + dx * reach} ${from.y + dy * reach}`,
     class: `edge ${kind}`,
-    "stroke-width": Math.min(1 + Math.log10(edge.count || 1), 3.5),
-    "marker-end": `url(#head-${kind})`,
-  }, s("title", null, `${edge.from} → ${edge.to}: ${counted(edge.count ?? 1, "event")}`));
+    "stroke-width": Math.min(1 + Math.log10(count || 1), 3.5),
+    "marker-end": !back && `url(#head-${kind})`,
+  }, s("title", null, `${edge.from} ${back ? "↔" : "→"} ${edge.to}: ${counted(count, "event")}`));
 }
 
 function drawNode([name, { x, y, angle, isFlagged }], isLabelled) {
@@ -77,12 +75,17 @@ export function ringPicture(nodes, allEdges) {
   const drawn = edges.filter(({ from, to }) => from !== to && places.has(from) && places.has(to));
   const label = `${counted(nodes.length, "flagged node")} and ${counted(drawn.length, "edge")}`;
   const isLabelled = ({ isFlagged }) => (isFlagged ? nodes.length <= 24 : places.size <= 28);
+  // Traffic both ways is one line without arrowheads.
+  const line = (edge) => {
+    const back = drawn.find(({ from, to }) => from === edge.to && to === edge.from);
+    return (!back || edge.from < edge.to) && arrow(edge, back, places.get(edge.from), places.get(edge.to));
+  };
   return h("figure", null,
     s("svg", { viewBox: "-250 -190 500 380", class: "ring", role: "img", "aria-label": label },
       s("defs", null, arrowhead("odd"), arrowhead("other")),
-      drawn.map((edge) => arrow(edge, places.get(edge.from), places.get(edge.to))),
+      drawn.map(line),
       [...places].map((entry) => drawNode(entry, isLabelled(entry[1])))),
     legend(
       ["odd", nodes.length > MOST_FLAGGED ? `${MOST_FLAGGED} of ${nodes.length} flagged` : "flagged"],
-      ["other", "their neighbours"]));
+      places.size > nodes.length && ["other", "their neighbours"]));
 }

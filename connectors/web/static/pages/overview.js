@@ -34,7 +34,7 @@ function groupCard({ entity, incidents }) {
 
 function openIncidents({ groups, open_incidents: open }) {
   const shown = groups.slice(0, MOST_GROUPS);
-  const hidden = open - shown.flatMap(({ incidents }) => incidents).length;
+  const hidden = open - shown.flatMap(({ incidents }) => incidents).filter(({ reason }) => !reason).length;
   return open > 0 && h(".card", null,
     shown.map(groupCard),
     hidden > 0 && h("a.row.more", { href: "#/incidents?status=open" }, `${hidden} more`));
@@ -47,13 +47,14 @@ function monitorRow(monitor) {
     monitor.open_incidents > 0 && `${monitor.open_incidents} open`,
     monitor.silences > 0 && counted(monitor.silences, "silence"),
   ];
+  const spelling = Number.isNaN(+monitor.threshold) ? `at ${monitor.threshold}` : "threshold";
   return h("a.row.monitor", { href: route`#/monitors/${monitor.name}` },
     h(".name", null, h("strong", null, monitor.name), h("small", null, monitor.kind)),
     h("div", null, stateOf(monitor), h("small", null, notes.filter(Boolean).join(" · "))),
     h(".figure", null, monitor.rate === null ? "–" : compact(monitor.rate), h("small", null, "events/s")),
     sparkline(monitor.trace, monitor.limit),
     h(`.figure.${isOver ? "over" : ""}`, null, surprise(monitor.surprise), h("small", null, "surprise")),
-    h(".figure", null, surprise(monitor.limit), h("small", null, monitor.threshold === `${monitor.limit}` ? "threshold" : monitor.threshold)));
+    h(".figure", null, surprise(monitor.limit), h("small", null, spelling)));
 }
 
 function noticeRow({ monitor, notice, summary, time }) {

@@ -44,7 +44,7 @@ function outcome(preview) {
     h("p.tally", null, preview.complete ? "" : "at least ", counted(preview.count, "incident")),
     h("p.muted", null,
       `in the last ${duration(preview.seconds)}, `,
-      isSame ? "as with the threshold in force" : `against ${preview.current_count} with the threshold in force`),
+      isSame ? "the same as with the threshold in force" : `against ${preview.current_count} with the threshold in force`),
   ];
 }
 
