@@ -102,9 +102,12 @@ class Findings:
         return " and ".join(counted(count, name) for count, name in pairs if count)
 
     def _about_group(self, members: Ints, inner: Ints) -> str:
-        events = counted(int(self._graph.count[inner].sum()), self._settings.edge_name)
-        met = " that rarely met" if self._graph.strangers(inner).mean() > 2 / 3 else ""
         one_type = len(np.unique(self._graph.types[members])) == 1
+        count = int(self._graph.count[inner].sum())
+        if count < len(members) and one_type:
+            return f"{self._noun(members)} that are linked changed together"
+        events = counted(count, self._settings.edge_name)
+        met = " that rarely met" if self._graph.strangers(inner).mean() > 2 / 3 else ""
         return f"{self._noun(members)}{met} {'exchanged' if one_type else 'shared'} {events}"
 
     def _about(self, row: int) -> tuple[str, str, list[dict[str, Any]]]:
@@ -112,7 +115,10 @@ class Findings:
         surprises = self._verdict.surprises[:, row]
         order = np.argsort(-surprises, kind="stable")
         strong = [at for at in order[:3] if at == order[0] or surprises[at] >= 3]
-        phrases, evidence = zip(*(self._measure(row, at) for at in strong), strict=True)
+        told: dict[str, tuple[str, dict[str, Any]]] = {}
+        for phrase, piece in (self._measure(row, at) for at in strong):
+            told.setdefault(piece["field"], (phrase, piece))
+        phrases, evidence = zip(*told.values(), strict=True)
         name = shorten(self._names(np.array([row]))[0])
         return self._judged[order[0]], f"{name} {', and '.join(phrases[:2])}", list(evidence)
 
@@ -159,7 +165,8 @@ class Findings:
             return f"{phrase}, unlike earlier windows", evidence
         low, high = np.quantile(peers, [0.02, 0.98])
         evidence["expected"] = [_plain(low), _plain(high)]
-        return f"{phrase}, where most have {format_number(low)} to {format_number(high)}", evidence
+        usual = " to ".join(dict.fromkeys(map(format_number, (low, high))))
+        return f"{phrase}, where most have {usual}", evidence
 
     def _peers(self, row: int) -> Mask:
         return (self._graph.types == self._graph.types[row]) & (self._groups < 0)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from detectors.arrays import Floats
+from detectors.arrays import Floats, Ints, kernel
 from detectors.graph._shapes import (
     ATTRIBUTES,
     CONTEXT,
@@ -23,6 +23,10 @@ COUNTS = (DENSE, FAN_OUT, FAN_IN, VOLUME, CYCLE)
 
 _REMEMBERED = 64
 _SAMPLED = 4096
+_FEWEST = 8
+_FEWEST_NEIGHBOURS = 3
+_STEP = 0.4
+"""Where many values tie, they show no spread, and only a change of several times counts."""
 
 
 @dataclass(frozen=True)
@@ -42,12 +46,14 @@ class Measures:
     attributes: list[Standardised]
 
 
-def deviations(values: Floats, sample: Floats, least: float) -> Floats:
+def deviations(values: Floats, sample: Floats, least: float, least_if_tied: float = 0) -> Floats:
     """Robust standard scores against a sample, with far ones drawn in. NaN becomes 0."""
-    if not len(sample):
+    if len(sample) < _FEWEST:
         return np.zeros(len(values))
-    last = len(sample) - 1
-    low, middle, high = np.sort(sample)[[round(last * share) for share in (0.1, 0.5, 0.9)]]
+    last, ordered = len(sample) - 1, np.sort(sample)
+    low, middle, high = ordered[[round(last * share) for share in (0.1, 0.5, 0.9)]]
+    if np.count_nonzero(ordered == middle) > len(sample) / 4:
+        least = max(least, least_if_tied)
     scores = (values - middle) / max((high - low) / 2.56, least)
     return np.where(np.isnan(scores), 0, 8 * np.arcsinh(scores / 8))
 
@@ -91,14 +97,12 @@ class Measurer(Stateful):
         result = Standardised(np.zeros(len(graph)), np.zeros(len(graph)), around)
         for kind, rows in graph.by_type:
             sample = self._with_recent(f"{kind} {number}", values[rows])
-            sizes = np.sort(np.abs(sample[sample != 0]))
-            # Linear near zero and logarithmic past the usual size, in any unit.
-            unit = sizes[len(sizes) // 2] / 2 if len(sizes) else 1.0
+            unit = _unit(sample)
             levels = np.arcsinh(values[rows] / unit)
-            result.deviations[rows] = deviations(levels, np.arcsinh(sample / unit), 0.02)
+            result.deviations[rows] = deviations(levels, np.arcsinh(sample / unit), 0.02, _STEP)
             gaps = levels - np.arcsinh(around[rows] / unit)
             sample = self._with_recent(f"{kind} {number} gap", gaps)
-            result.gaps[rows] = deviations(gaps, sample, 0.1)
+            result.gaps[rows] = deviations(gaps, sample, 0.1, _STEP)
         return result
 
     def _with_recent(self, name: str, values: Floats) -> Floats:
@@ -108,16 +112,31 @@ class Measurer(Stateful):
         return np.concatenate([recent, fresh])
 
 
+def _unit(sample: Floats) -> float:
+    """arcsinh(value ÷ unit) is linear near zero and logarithmic past the usual size."""
+    sizes = np.sort(np.abs(sample[sample != 0]))
+    return float(sizes[len(sizes) // 2]) / 2 if len(sizes) else 1.0
+
+
 def _neighbours_mean(graph: Snapshot, number: int) -> Floats:
+    """Nearly geometric, so that one odd neighbour sways it little. NaN if there are too few."""
     counterpart = graph.attributes[number].counterpart
     theirs = graph.attributes[counterpart].values
-    forward, backward = (graph.source, graph.target), (graph.target, graph.source)
-    ways = [forward] * (counterpart >= number) + [backward] * (counterpart <= number)
-    totals, weights = np.zeros(len(graph)), np.zeros(len(graph))
-    known, apart = ~np.isnan(theirs), graph.source != graph.target
-    theirs = np.where(known, theirs, 0)
-    for near, far in ways:
-        weight = graph.weight * (known[far] & apart)
-        totals += np.bincount(near, weight * theirs[far], len(graph))
-        weights += np.bincount(near, weight, len(graph))
-    return totals / np.where(weights > 0, weights, np.nan)
+    unit = _unit(sample_of(theirs))
+    levels, sums = np.arcsinh(theirs / unit), np.zeros((len(graph), 3))
+    if counterpart >= number:
+        _gather(graph.source, graph.target, graph.weight, levels, sums)
+    if counterpart <= number:
+        _gather(graph.target, graph.source, graph.weight, levels, sums)
+    counts, weights, totals = sums.T
+    return unit * np.sinh(totals / np.where(counts >= _FEWEST_NEIGHBOURS, weights, np.nan))
+
+
+@kernel
+def _gather(near: Ints, far: Ints, weight: Floats, values: Floats, sums: Floats) -> None:
+    for edge, node in enumerate(near):
+        value = values[far[edge]]
+        if node != far[edge] and weight[edge] > 0 and not np.isnan(value):
+            sums[node, 0] += 1
+            sums[node, 1] += weight[edge]
+            sums[node, 2] += weight[edge] * value

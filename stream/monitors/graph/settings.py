@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 MAX_STEPS = 10_000
 """Intervals in one window."""
 TypeName = Annotated[str, Field(pattern=r"^[^:]{1,64}$")]
+Identifier = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 Weight = Annotated[float, Field(gt=0, le=1e6)] | str
 """What one event counts for: a number, or a field that holds one."""
 
@@ -29,7 +30,7 @@ class Relation(Settings):
 class NodeRecords(Settings):
     """Attributes of nodes, from a topic or a file of their own."""
 
-    id: str
+    id: str = "id"
     fields: Names = Field(min_length=1)
     type: TypeName | None = None
     topic: str | None = None
@@ -39,16 +40,15 @@ class NodeRecords(Settings):
 class TigerGraph(Settings):
     """Read by `connectors.tigergraph`."""
 
-    host: str
-    graph: str
-    vertex: str
-    edges: Names = Field(default_factory=list)
-    score: str | None = None
+    host: str = Field(pattern=r"^https?://[^/:@\s]+$")
+    port: int = Field(14240, ge=1, le=65535)
+    graph: Identifier
+    vertex: Identifier
+    edges: list[Identifier] = Field(default_factory=list)
+    score: Identifier | None = None
     token: SecretStr | None = None
     username: str | None = None
     password: SecretStr | None = None
-    restpp_port: int | None = None
-    gs_port: int | None = None
 
 
 class GraphSettings(MonitorSettings):
