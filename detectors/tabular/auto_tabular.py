@@ -9,26 +9,26 @@ from detectors import checks
 from detectors.arrays import Floats, Mask
 from detectors.inductive import InductiveDetector
 from detectors.tabular._auto.blame import Blame
+from detectors.tabular._auto.fusion import Fusion
 from detectors.tabular._auto.geometry import Neighbours
-from detectors.tabular._auto.scale import Scale
+from detectors.tabular._auto.ranks import Ranks
 from detectors.tabular._auto.space import Space
 from detectors.tabular._auto.words import as_table, is_word
 from detectors.tabular._forest import Forest, draw_subsets, untiled
 
 _TREES, _TREE_ROWS = 32, 256
 _MAX_ROWS, _BLOCK = 16_384, 8192
-_HANDICAP = 3.0
-_LEAST_STEPS = (0.1, 0.1, 0.05, 0.02)
 """For each member, the least change of its score that can count as one nat."""
 
 
 class AutoTabular(InductiveDetector):
     """An ensemble that needs no labels, scaling, encoding or imputation.
 
-    A row scores the highest of six views of it, each in nats (−ln of a chance): how far one
-    number lies in its tail; how rare one value, or pair of values, is; two Mahalanobis distances;
-    the distance to sampled neighbours; and an isolation forest. Columns with text are categorical,
-    and `categorical` names more, by position or data-frame name.
+    A row scores the highest of seven views of it, each in nats (−ln of a chance): two Mahalanobis
+    distances; the distance to sampled neighbours; an isolation forest; the sum of its fields'
+    rarities by rank; how far one number lies in its tail; and how rare one value, or pair of
+    values, is. Columns with text are categorical, and `categorical` names more, by position or
+    data-frame name. If the rows are `ordered` in time, a field that wanders is given more room.
 
     It fits on at most 16,384 rows. Scoring takes time quadratic in the number of fields. It misses
     anomalies that are over a quarter of the rows and alike, and fine non-linear structure.
@@ -45,10 +45,12 @@ class AutoTabular(InductiveDetector):
         self,
         contamination: float = 0.1,
         categorical: Sequence[int | str] | None = None,
+        ordered: bool = False,
         random_state: Any = 0,
     ) -> None:
         self.contamination = contamination
         self.categorical = categorical
+        self.ordered = ordered
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None) -> "AutoTabular":
@@ -66,31 +68,21 @@ class AutoTabular(InductiveDetector):
         order = rng.permutation(len(rows))
         gauging, fitting = np.split(order, [min(max(len(rows) // 3, 1), 1024)])
         fitting = fitting[: 2048 + 8 * rows.shape[1]] if len(fitting) else gauging
-        self.space = space = Space(rows, categorical, fitting)
+        self.space = space = Space(rows, categorical, fitting, self.ordered)
         placed = untiled(space.place(rows[fitting])[0], len(fitting))
         samples = draw_subsets(rng, _TREES, len(placed), min(_TREE_ROWS, len(placed)))
         self._forest = Forest(placed.clip(-3, 3), samples, np.tile(space.steady, (_TREES, 1)), rng)
         self._neighbours = Neighbours(placed, rng)
+        self._ranks = Ranks(placed[:, : len(space.numbers.fields)], space.numbers.wander**-2)
         members = self._members(space.place(rows[gauging])[0])
-        self._scales = [
-            Scale.of_sample(scores[: len(gauging)], step)
-            for scores, step in zip(members, _LEAST_STEPS, strict=True)
-        ]
-        self._scales.append(Scale.of_gaussians(int(space.numbers.active.sum())))
-        # The whole ellipsoid and the single tails are sharp far out and blunt nearer in. So is the
-        # core, the more so as more fields are mostly one value and the rows less like a Gaussian.
-        tied = float(space.numbers.tied.sum()) / rows.shape[1]
-        self._handicaps = (_HANDICAP, _HANDICAP * tied / 2, _HANDICAP * tied / 4, 0.0, _HANDICAP)
+        self._fusion = Fusion([scores[: len(gauging)] for scores in members], space, self._ranks)
 
     def score(self, rows: Floats) -> Floats:
         if len(rows) > _BLOCK:
             blocks = range(0, len(rows), _BLOCK)
             return np.concatenate([self.score(rows[at : at + _BLOCK]) for at in blocks])
-        tiles, reach, nats = self.space.place(np.ascontiguousarray(rows, np.float64))
-        members = [*self._members(tiles), reach]
-        for scale, scores, handicap in zip(self._scales, members, self._handicaps, strict=True):
-            scale.raise_to(scores, nats, handicap)
-        return nats.astype(np.float64)
+        tiles, reach, rarest = self.space.place(np.ascontiguousarray(rows, np.float64))
+        return self._fusion.highest(self._members(tiles), reach, rarest)
 
     def explain(self, X: Any) -> Floats:
         """Each field's part in each row's score, in standard deviations; negative if too low."""
@@ -98,7 +90,10 @@ class AutoTabular(InductiveDetector):
 
     def _members(self, tiles: Floats) -> list[Floats]:
         whole, core = self.space.ellipsoids.distances(tiles)
-        return [whole, core, self._neighbours.distance(tiles), -self._forest.depth(tiles)]
+        ranks = self._ranks.total(tiles)
+        for feature in range(len(self.space.numbers.fields), len(self.space.owners), 2):
+            ranks += 2 * tiles[:, feature].ravel()  # A category's rarity.
+        return [whole, core, self._neighbours.distance(tiles), -self._forest.depth(tiles), ranks]
 
     def _checked(self, X: Any) -> Floats:
         rows = as_table(X)

@@ -68,7 +68,7 @@ def _impute(tiles: Floats, centre: Floats, precision: Floats, work: Floats) -> N
 
 
 class Ellipsoids:
-    """Mahalanobis distances from two fits: of nearly all rows, and of their densest 75%.
+    """Mahalanobis distances from two fits: of nearly all rows, and of their densest 60%.
 
     The core is not fooled by a polluted sample; the whole is not fooled by a minority that is
     normal. `ridge` is added to each feature's variance.
@@ -86,8 +86,8 @@ class Ellipsoids:
                 filled = untiled(tiles, len(rows))
                 forms = self._fit_whole(filled)
         whole = core = self._fit_whole(_nearest(filled, forms, 0.99))
-        for _ in range(3):
-            core = self._fit(_nearest(filled, core, 0.75))
+        for _ in range(4):
+            core = self._fit(_nearest(filled, core, 0.6))
         self._weights = np.array([whole, core], np.float32)
 
     def distances(self, tiles: Floats) -> Floats:

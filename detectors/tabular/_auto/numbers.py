@@ -10,6 +10,7 @@ _CENTRE, _PER_UNIT, _DEAD_ZONE, _BEND, _GAIN = 0, 1, 2, 3, 5
 """Columns of the parameter table. Bend and gain have two each: below the centre, then above."""
 _LINEAR = 3.0
 """Standard deviations up to which the geometry is left undistorted."""
+_MAX_WANDER = 8.0
 _BENDS = np.geomspace(0.02, 60, 24)
 _TAIL_CHANCES = np.geomspace(1e-6, 0.5, 64)
 _TAIL_DEVIATIONS = np.array([-NormalDist().inv_cdf(chance) for chance in _TAIL_CHANCES])
@@ -59,15 +60,15 @@ class Numbers:
     A field that was never present is ignored.
     """
 
-    def __init__(self, rows: Floats, fields: Ints) -> None:
+    def __init__(self, rows: Floats, fields: Ints, ordered: bool) -> None:
         self.fields = fields.astype(np.uint64)
         values = rows.T[fields]
         values[~np.isfinite(values)] = np.nan
         values = values.clip(-1e150, 1e150)
-        ordered = np.sort(values, axis=1)
-        self._counts = counts = len(rows) - np.count_nonzero(np.isnan(ordered), axis=1)
+        by_size = np.sort(values, axis=1)
+        self._counts = counts = len(rows) - np.count_nonzero(np.isnan(by_size), axis=1)
         self.low, lower, self.centre, upper, self.high = (
-            np.nan_to_num(_at(ordered, (counts - 1) * share + 0.5))
+            np.nan_to_num(_at(by_size, (counts - 1) * share + 0.5))
             for share in (0.01, 0.25, 0.5, 0.75, 0.99)
         )
         offsets = np.nan_to_num(values - self.centre[:, None])
@@ -78,13 +79,18 @@ class Numbers:
         spread = trimmed.std(axis=1)
         spread = np.where(spread > size * 1e-14, spread, offsets.std(axis=1))
         spread *= np.sqrt(len(rows) / np.maximum(counts, 1))
-        self.wander = np.where(constant, 1.0, _wander(trimmed))
+        self.wander = np.where(constant, 1.0, _wander(trimmed) if ordered else 1.0)
+        excess = spread / np.maximum((upper - lower) / 1.35, spread / 100 + 1e-300)
+        # Against a Gaussian with the same quartiles: 1 at thrice the spread, and for a uniform.
+        self.heaviness = (np.log(np.maximum(excess, 1)) / np.log(3)).clip(0, 1)
+        self.flatness = ((0.95 - excess) / 0.17).clip(0, 1)
         # With no spread to go by, a few per cent of the value is taken as one.
         spread = np.where(constant, np.where(size > 0, size / 20, 0.25), spread)
         self.unit = np.maximum(spread, 1e-300) * self.wander
         self.active = counts >= min(len(rows) / 4, 32)
+        self.varied = self.active & ~constant
         dead_zone = np.where(constant, np.where(size > 0, 0.2, 1e-6), 0.0)
-        above = (ordered - self.centre[:, None]) / np.maximum(spread, 1e-300)[:, None]
+        above = (by_size - self.centre[:, None]) / np.maximum(spread, 1e-300)[:, None]
         sides = [_fit_side(above, counts, side, constant) for side in (-1, 1)]
         (bend_below, gain_below), (bend_above, gain_above) = sides
         self._table = np.column_stack(
@@ -155,5 +161,19 @@ def _fit_side(ordered: Floats, counts: Ints, side: int, constant: Floats) -> tup
 
 
 def _wander(offsets: Floats) -> Floats:
-    """How much wider than it looks a field's range is, if it moves slowly from row to row."""
-    return np.ones(len(offsets))
+    """How much wider than it looks a field's range is, if it moves slowly from row to row.
+
+    A temperature, or a counter, will soon be somewhere that the sample never was.
+    """
+    count = offsets.shape[1]
+    lag = count // 24
+    if lag < 4:
+        return np.ones(len(offsets))
+    nearby = ((offsets[:, lag:] - offsets[:, :-lag]) ** 2).mean(axis=1) / 2
+    ratio = offsets.var(axis=1) / np.maximum(nearby, 1e-300)
+    # The same from the smallest steps alone, which sees a counter among other values.
+    stride, gaps = count // 256 or 1, (lag, count // 3)
+    steps = (np.abs(offsets[:, gap::stride] - offsets[:, :-gap:stride]) for gap in gaps)
+    near, far = (np.sort(each, axis=1)[:, each.shape[1] // 4] for each in steps)
+    creeping = (far > 4 * near) & (near > 0)
+    return np.where(creeping, _MAX_WANDER, (ratio - 0.2).clip(1, _MAX_WANDER))

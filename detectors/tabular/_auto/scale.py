@@ -32,7 +32,7 @@ class Scale:
         self._slopes = np.append(np.diff(levels) / np.diff(knots), last_slope).astype(np.float32)
 
     @classmethod
-    def of_sample(cls, scores: Floats, least_step: float) -> "Scale":
+    def of_sample(cls, scores: Floats, least_step: float, least_far_step: float) -> "Scale":
         """From scores of normal rows. However tied they are, a nat takes `least_step`."""
         chances = _CHANCES[: max(np.count_nonzero(_CHANCES * len(scores) >= 2.5), 5)]
         knots = np.sort(scores)[((1 - chances) * len(scores)).astype(int)].astype(np.float64)
@@ -41,7 +41,7 @@ class Scale:
         knots = np.maximum.accumulate(knots - floor / 4) + floor / 4
         # The top of a sample is noisy, so the slope beyond it is the gentler of two estimates.
         steps = [(knots[-1] - knots[at]) / (levels[-1] - levels[at]) for at in (3, -4)]
-        return cls(knots, levels, 1 / max(*steps, least_step))
+        return cls(knots, levels, 1 / max(*steps, least_far_step))
 
     @classmethod
     def of_gaussians(cls, count: int) -> "Scale":

@@ -18,8 +18,8 @@ class Space:
     correlation. Correlations are learned from the rows numbered in `fitting`.
     """
 
-    def __init__(self, rows: Floats, categorical: Mask, fitting: Ints) -> None:
-        self.numbers = numbers = Numbers(rows, np.flatnonzero(~categorical))
+    def __init__(self, rows: Floats, categorical: Mask, fitting: Ints, ordered: bool) -> None:
+        self.numbers = numbers = Numbers(rows, np.flatnonzero(~categorical), ordered)
         self.categories = None
         self.owners = np.append(np.flatnonzero(~categorical), np.flatnonzero(categorical).repeat(2))
         if categorical.any():
@@ -30,7 +30,8 @@ class Space:
         ridge = np.full(self._width, _TIED_RIDGE)
         ridge[: len(numbers.fields)] = np.where(numbers.tied, _TIED_RIDGE, _RIDGE)
         ridge[: len(numbers.fields)] += 1 - numbers.wander**-2
-        self.steady = np.flatnonzero(ridge[: len(self.owners)] < 0.75)
+        own = ridge[: len(self.owners)]
+        self.steady = np.flatnonzero(own <= max(own.min(), 0.5))
         self.ellipsoids = Ellipsoids(untiled(self._place(rows[fitting])[0], len(fitting)), ridge)
 
     def place(self, rows: Floats) -> tuple[Floats, Floats, Floats]:

@@ -20,7 +20,7 @@ class EventModel:
         self._width = width
         self._detector = detector
         self._in_unit_range = in_unit_range
-        self.auto = detector if isinstance(detector, AutoTabular) else AutoTabular()
+        self.auto = detector if isinstance(detector, AutoTabular) else AutoTabular(ordered=True)
         self._entity_scale: Scale | None = None
         self._excused: tuple[Floats, Floats] | None = None
 
@@ -34,7 +34,7 @@ class EventModel:
             except (ValueError, TypeError) as error:
                 raise InputError(f"the detector cannot be fitted: {error}") from error
         elif rows.shape[1] > self._width:
-            self._entity_scale = Scale.of_sample(rows[:, ENTITY_NATS], least_step=1.0)
+            self._entity_scale = Scale.of_sample(rows[:, ENTITY_NATS], 1.0, 1.0)
 
     def score(self, rows: Floats) -> Floats:
         if self._detector is not self.auto:

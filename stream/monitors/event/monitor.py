@@ -45,6 +45,8 @@ class EventMonitor(InductiveMonitor):
         )
         self._class = detector_class(settings.detector, "tabular", "AutoTabular")
         self._parameters = settings.detector.parameters
+        if self._class is AutoTabular:
+            self._parameters.setdefault("ordered", True)
         self._width = width = len(settings.fields)
         self.new_model()  # Refuses a bad detector now, not after the warm-up.
         self.slow = self._class is not AutoTabular

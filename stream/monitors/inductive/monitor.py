@@ -219,7 +219,7 @@ class InductiveMonitor(Monitor):
     def _learn(self, rows: Floats, restless: bool, judge: "Judge") -> None:
         self.reference.add(rows)
         self._unfitted += len(rows)
-        due = min(len(self.reference) // 2, self._refit_every)
+        due = min(len(self.reference) // 3, self._refit_every)
         if self.reference.evicted > self.reference.size:
             due = self._refit_every
         if self.model is None:
@@ -233,7 +233,7 @@ class InductiveMonitor(Monitor):
     def _plan_run(self, eventful: bool, judge: "Judge") -> None:
         """Long runs are cheap; short ones let a change be followed, or accepted, on time."""
         length = min(2 * self._run_length, _LONGEST_RUN, self._refit_every)
-        length = min(length, max(self._seen, len(self.reference)) // 2)
+        length = min(length, max(self._seen, len(self.reference)) // 4)
         if self._run_started > -NEVER:
             elapsed = max(judge.clock - self._run_started, 1)
             length = min(length, self._run_length * min(judge.new_normal, HOUR) // elapsed)
