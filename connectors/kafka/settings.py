@@ -80,7 +80,7 @@ class KafkaSource(Settings):
     replication: int | None = Field(None, ge=1)
     idle_after: Period = 5 * SECOND
     """How long a partition stays empty before it stops holding windows open."""
-    replay_limit: Period = 5 * SECOND
+    replay_limit: Period = 2 * SECOND
     """A lane writes a checkpoint once replaying its records would take this long."""
     max_event_bytes: int = Field(8 * 2**20, ge=1)
 
@@ -105,7 +105,10 @@ class KafkaSource(Settings):
             re.compile(self.pattern or "")
         except re.error as error:
             raise ValueError(f"pattern is not a regular expression: {error}") from None
-        formats = {self.format, *(topic.format or "json" for topic in self.topics)} - {"json"}
+        formats = {self.format, *(topic.format or "json" for topic in self.topics)} & {
+            "avro",
+            "protobuf",
+        }
         if formats and not self.registry:
             raise ValueError(f"the format {min(formats)} needs registry: URL")
         return self
@@ -122,11 +125,3 @@ class KafkaSink(Settings):
     topic: TopicName
     scores: Literal["all"] | float | None = None
     """``all``, or the lowest surprise to publish."""
-    monitors: Names = Field(default_factory=list)
-    """Whose scores; by default every monitor's."""
-
-    @model_validator(mode="after")
-    def _check(self) -> "KafkaSink":
-        if self.monitors and self.scores is None:
-            raise ValueError("monitors chooses whose scores to publish, so it needs scores")
-        return self

@@ -1,0 +1,132 @@
+"""From a partition's messages to a batch of events, whatever their format."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from msgspec import json
+
+from connectors.decoding.json_events import JsonDecoder
+from connectors.decoding.times import TimeField
+from connectors.kafka.records import Messages
+from connectors.kafka.registry import HEADER_BYTES, SchemaRegistry, payload_of
+from connectors.kafka.schemas import require
+from connectors.kafka.settings import KafkaSource
+from stream.batch import Batch, Source, origin_of
+from stream.column import Column
+from stream.output import DeadLetter
+
+KEY, HEADERS, TOPIC = "$key", "$headers.", "$topic"
+
+
+class Formats:
+    """Raises `RegistryAway` while a schema cannot be had; call it again with the same messages."""
+
+    def __init__(
+        self,
+        source: KafkaSource,
+        fields: Sequence[str],
+        time: TimeField | None,
+        patience: float,
+        undated: Sequence[str] = (),
+    ) -> None:
+        for name in {source.format, *(topic.format or "" for topic in source.topics)}:
+            require(name)
+        self._source, self._fields, self._time, self._undated = source, fields, time, undated
+        self._registry = source.registry and SchemaRegistry(source.registry, patience)
+        self._readers: dict[str, tuple[str, TimeField | None, JsonDecoder]] = {}
+
+    def seen_fields(self) -> set[str]:
+        """Names to suggest in place of a field that no event has."""
+        return {name for *_, decoder in list(self._readers.values()) for name in decoder.seen}
+
+    def decode(self, messages: Messages, source: Source) -> tuple[Batch, list[DeadLetter]]:
+        """Tombstones are skipped."""
+        format_name, time, decoder = self._reader(source["topic"])
+        usable, texts, letters = self.as_json(messages, source)
+        decoded = decoder.columns(texts, source, usable.offsets)
+        if decoded.dead_letters:
+            usable = usable[np.isin(usable.offsets, decoded.positions)]
+        columns = {
+            name: self._envelope(name, usable, source["topic"], format_name) or column
+            for name, column in decoded.columns.items()
+        }
+        events, refused = replace(decoded, columns=columns).dated(time or usable.times)
+        if refused and format_name != "json":
+            originals = dict(zip(messages.offsets.tolist(), messages.values(), strict=True))
+            refused = [replace(each, event=originals[each.origin["offset"]]) for each in refused]
+        return events, letters + refused
+
+    def as_json(
+        self, messages: Messages, source: Source
+    ) -> tuple[Messages, list[bytes], list[DeadLetter]]:
+        """The messages that have a value within the limit, those values as JSON, and the rest."""
+        letters = [
+            DeadLetter(reason, origin_of(source, offset), batch)
+            for offset, reason, batch in messages.unreadable
+        ]
+        sizes, limit = messages.sizes, self._source.max_event_bytes
+        if len(sizes) and (sizes.min() < 0 or sizes.max() > limit):
+            large, reason = messages[sizes > limit], f"larger than max_event_bytes ({limit:,})"
+            for offset, value in zip(large.offsets.tolist(), large.values(), strict=True):
+                letters.append(DeadLetter(reason, origin_of(source, offset), value))
+            messages = messages[(sizes >= 0) & (sizes <= limit)]
+        format_name, values = self._reader(source["topic"])[0], messages.values()
+        if format_name == "json":
+            return messages, values, letters
+        convert = payload_of if format_name == "json-schema" else self._from_registry
+        texts, kept = [], np.ones(len(values), bool)
+        for row, (offset, value) in enumerate(zip(messages.offsets.tolist(), values, strict=True)):
+            try:
+                texts.append(convert(value))
+            except (ValueError, TypeError, RecursionError, OverflowError) as error:
+                letters.append(DeadLetter(str(error), origin_of(source, offset), value))
+                kept[row] = False
+        return messages[kept], texts, letters
+
+    def _reader(self, name: str) -> tuple[str, TimeField | None, JsonDecoder]:
+        if name not in self._readers:
+            topic = self._source.topic(name)
+            time = None if name in self._undated else self._time
+            time = TimeField(topic.time) if topic.time else time
+            self._readers[name] = topic.format or "json", time, JsonDecoder(self._fields, time)
+        return self._readers[name]
+
+    def _from_registry(self, message: bytes) -> bytes:
+        assert self._registry
+        return json.encode(self._registry.parse(message))
+
+    def _envelope(self, name: str, messages: Messages, topic: str, format_name: str) -> Any:
+        """The column, if this field comes from outside the value."""
+        if name == TOPIC:
+            return Column.of([topic] * len(messages))
+        if name.startswith(HEADERS):
+            wanted, rows = name.removeprefix(HEADERS), range(len(messages))
+            return Column.of([_text(dict(messages.headers(row)).get(wanted, b"")) for row in rows])
+        if name == KEY or name.startswith(KEY + "."):
+            keys, path = messages.keys(), name.split(".")[1:]
+            cells = {key: self._key_cell(key, path, format_name) for key in set(keys)}
+            return Column.of([cells[key] for key in keys])
+        return None
+
+    def _key_cell(self, key: bytes, path: list[str], format_name: str) -> Any:
+        is_framed = format_name != "json" and len(key) > HEADER_BYTES and key[0] == 0
+        if not (path or is_framed):
+            return _text(key)
+        try:
+            if is_framed:
+                key = payload_of(key) if format_name == "json-schema" else self._from_registry(key)
+            value = json.decode(key)
+        except (ValueError, TypeError, RecursionError, OverflowError):
+            return None if path else _text(key)
+        for step in path:
+            value = value.get(step) if isinstance(value, dict) else None
+        return value
+
+
+def _text(raw: bytes) -> str:
+    try:
+        return raw.decode()
+    except UnicodeError:
+        return "0x" + raw.hex()

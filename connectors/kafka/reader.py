@@ -1,0 +1,146 @@
+"""Fetches committed records from given offsets, over kafka-python's connections."""
+
+import threading
+import time
+from collections import defaultdict, deque
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from itertools import groupby
+from typing import Any
+
+from kafka import TopicPartition, errors
+from kafka.protocol.consumer import FetchRequest, IsolationLevel
+
+from connectors.kafka.clients import PATIENCE, Consumer
+from connectors.kafka.records import Fetched, Messages
+from connectors.kafka.settings import KafkaSource
+
+_LAST_VERSION_WITH_TOPIC_NAMES = 12
+_PAUSE_AFTER_ERROR = 0.1
+
+
+@dataclass(frozen=True)
+class Arrival:
+    """A broker's answer about one partition. `records` is None if it has no such offset."""
+
+    partition: TopicPartition
+    offset: int
+    records: Fetched | None
+    stable_end: int
+    """Before this offset, no transaction is open."""
+    end: int
+    asked: float
+
+
+class Reader(Consumer):
+    """Belongs to no group and keeps no positions. `wake` is set whenever something arrives."""
+
+    def __init__(self, source: KafkaSource, wake: threading.Event | None = None) -> None:
+        super().__init__(source)
+        self.wake = wake or threading.Event()
+        self._answers: deque[tuple[int, dict[TopicPartition, int], float, Any]] = deque()
+        self._busy_until: dict[int, float] = {}
+
+    def request(self, offsets: Mapping[TopicPartition, int], wait: float) -> None:
+        """Asks each broker that is not still being asked. Earlier partitions are served first."""
+        by_broker: dict[int, dict[TopicPartition, int]] = defaultdict(dict)
+        for partition, offset in offsets.items():
+            leader = self._cluster.leader_for_partition(partition)
+            if leader is None or leader < 0:
+                self._manager.call_soon(self._look_up, partition.topic)
+            elif time.monotonic() >= self._busy_until.get(leader, 0):
+                by_broker[leader][partition] = offset
+        for broker, wanted in by_broker.items():
+            self._busy_until[broker] = float("inf")
+            self._manager.call_soon(self._fetch, broker, wanted, wait)
+
+    def arrivals(self) -> list[Arrival]:
+        found = []
+        while self._answers:
+            broker, offsets, asked, response = self._answers.popleft()
+            self._busy_until[broker] = 0
+            for topic in response.responses:
+                for answer in topic.partitions:
+                    partition = TopicPartition(topic.topic, answer.partition_index)
+                    if self._is_usable(broker, partition, errors.for_code(answer.error_code)):
+                        found.append(_arrival(partition, offsets[partition], answer, asked))
+        return found
+
+    def wait(self, seconds: float) -> None:
+        self.wake.wait(seconds)
+        self.wake.clear()
+
+    def read(self, partition: TopicPartition, offset: int = 0) -> Iterator[Messages]:
+        """All that is there now, from `offset` on, waiting for open transactions to end."""
+        end, deadline = None, time.monotonic() + 3 * PATIENCE
+        while end is None or offset < end:
+            if time.monotonic() > deadline:
+                raise errors.KafkaTimeoutError(f"no progress in reading {partition.topic}")
+            self.request({partition: offset}, 0 if end is None else 0.2)
+            self.wait(_PAUSE_AFTER_ERROR)
+            for arrival in self.arrivals():
+                if (arrival.partition, arrival.offset) != (partition, offset):
+                    continue
+                if arrival.records is None:
+                    offset = self.first_offset(partition)
+                    continue
+                end = arrival.end if end is None else end
+                while arrival.records:
+                    yield arrival.records.take()
+                    offset, deadline = arrival.records.offset, time.monotonic() + 3 * PATIENCE
+
+    def first_offset(self, partition: TopicPartition) -> int:
+        return self.beginning_offsets([partition])[partition]
+
+    def _look_up(self, topic: str) -> None:
+        self._cluster.add_topic(topic)
+        self._cluster.request_update()
+
+    async def _fetch(self, broker: int, offsets: dict[TopicPartition, int], wait: float) -> None:
+        asked, shape = time.monotonic(), FetchRequest.FetchTopic
+        part = partial(
+            shape.FetchPartition, partition_max_bytes=self.config["max_partition_fetch_bytes"]
+        )
+        topics = [
+            shape(
+                topic=topic,
+                partitions=[part(partition=it.partition, fetch_offset=offsets[it]) for it in run],
+            )
+            for topic, run in groupby(offsets, lambda partition: partition.topic)
+        ]
+        request = FetchRequest(
+            max_wait_ms=int(wait * 1000),
+            min_bytes=1,
+            max_bytes=self.config["fetch_max_bytes"],
+            isolation_level=IsolationLevel.READ_COMMITTED,
+            topics=topics,
+            min_version=FetchRequest.min_version_for_isolation_level(IsolationLevel.READ_COMMITTED),
+            max_version=_LAST_VERSION_WITH_TOPIC_NAMES,
+        )
+        try:
+            response = await self._manager.send(request, node_id=broker)
+        except Exception:  # Whatever the cause, the next request tries again.
+            self._retry_later(broker)
+        else:
+            self._answers.append((broker, offsets, asked, response))
+            self.wake.set()
+
+    def _is_usable(self, broker: int, partition: TopicPartition, error: Any) -> bool:
+        if error in (errors.NoError, errors.OffsetOutOfRangeError):
+            return True
+        self._retry_later(broker)
+        if not issubclass(error, errors.RetriableError):
+            raise error(partition.topic)
+        return False
+
+    def _retry_later(self, broker: int) -> None:
+        self._cluster.request_update()
+        self._busy_until[broker] = time.monotonic() + _PAUSE_AFTER_ERROR
+
+
+def _arrival(partition: TopicPartition, offset: int, answer: Any, asked: float) -> Arrival:
+    aborted = [(each.first_offset, each.producer_id) for each in answer.aborted_transactions or ()]
+    records = None if answer.error_code else Fetched(answer.records or b"", offset, aborted)
+    ends = answer.last_stable_offset, answer.high_watermark
+    return Arrival(partition, offset, records, *ends, asked)
