@@ -10,6 +10,7 @@ from stream.column import Column
 _MASK, _COLON, _AT, _POINT, _SPACE = b"#:@. "
 _DIGIT, _LOWER, _UPPER, _HEX, _JOINER, _GLUE = (1 << bit for bit in range(6))
 _WORD = _DIGIT | _LOWER | _UPPER | _JOINER
+_SHORTEST_HEX = 6
 
 
 def _byte_classes() -> Ints:
@@ -59,18 +60,20 @@ def _is_among(data: Bytes, start: int, stop: int, codes: Ints) -> bool:
 
 @kernel
 def _is_id(data: Bytes, start: int, stop: int) -> bool:
-    """A word with a digit, a long hexadecimal one, or letters whose case is random."""
-    some, every, previous, capitals, humps = 0, _HEX, 0, 0, 0
+    """A word with a digit, with a long hexadecimal part, or with letters whose case is random."""
+    previous, capitals, humps, hexadecimal = _JOINER, 0, 0, 0
     for at in range(start, stop):
         bits = _CLASSES[data[at]]
-        some |= bits
-        every &= bits
+        if bits & _DIGIT or (bits & _JOINER and hexadecimal >= _SHORTEST_HEX):
+            return True
+        goes_on = hexadecimal > 0 or previous & _JOINER > 0
+        hexadecimal = hexadecimal + 1 if bits & _HEX and goes_on else 0
         capitals += bits & _UPPER > 0
         humps += bits & _UPPER > 0 and previous & _LOWER > 0
         previous = bits
     length = stop - start
     is_random = length >= 8 and humps >= 2 and 10 * capitals >= 3 * length
-    return some & _DIGIT > 0 or (every > 0 and length >= 6) or is_random
+    return hexadecimal >= _SHORTEST_HEX or is_random
 
 
 @kernel

@@ -18,7 +18,7 @@ _FEWEST_TO_DOUBT = 100
 
 # For each sign: far from its nearest texts, far from the bulk, rare bytes, new runs of bytes, and
 # neighbours whose spelling is rare. The least spreads are about half those of ordinary prose.
-_WEIGHTS = np.array([1.0, 0.5, 0.6, 1.0, 0.4])
+_WEIGHTS = np.array([1.0, 0.5, 0.7, 1.3, 0.4])
 _LEAST_SPREADS = np.array([0.04, 0.02, 0.4, 0.02, 0.3])
 _SPELLING = slice(2, 4)
 
@@ -43,15 +43,14 @@ class TextModel:
 
         self._trust(texts, np.ones(len(texts), bool))
         is_variant = _mean_over(distances, copies, _NEAR) < _FAMILIAR
-        remote = _standardised(_mean_over(far[rows], copies, _CIRCLE), 1e-9)
+        remote = self._standardised(_mean_over(far[rows], copies, _CIRCLE), 1e-9)
         for _ in range(_ROUNDS if len(texts) >= _FEWEST_TO_DOUBT else 0):
-            misspelled = _standardised(_mean_over(self._spelling[rows], copies, _CIRCLE), 1e-9)
+            misspelled = self._standardised(_mean_over(self._spelling[rows], copies, _CIRCLE), 1e-9)
             oddness = np.maximum(remote, misspelled)
             self._trust(texts, is_variant | (oddness <= np.quantile(oddness, 1 - _DOUBTED_SHARE)))
 
         signs = self._signs(distances, rows, copies, far, self._own_rarity)
-        self._centres = signs.mean(axis=0)
-        self._spreads = np.maximum(signs.std(axis=0), _LEAST_SPREADS)
+        self._centres, self._spreads = self._moments(signs, _LEAST_SPREADS)
         self.own_scores = self._fused(signs, distances, copies)
 
     def score(self, texts: Sequence[str], vectors: Floats) -> Floats:
@@ -64,7 +63,18 @@ class TextModel:
         self._trusted = trusted
         self._rarity = Rarity(texts, self._counts * trusted)
         self._own_rarity = self._rarity.measure(texts, own=trusted)
-        self._spelling = _standardised(self._own_rarity, _LEAST_SPREADS[_SPELLING]) @ [0.5, 1.0]
+        spelling = self._standardised(self._own_rarity, _LEAST_SPREADS[_SPELLING])
+        self._spelling = spelling @ _WEIGHTS[_SPELLING] / _WEIGHTS[_SPELLING].max()
+
+    def _moments(self, values: Floats, least_spread: Any) -> tuple[Floats, Floats]:
+        """Over all copies, so that one stray among a few templates does not set the scale."""
+        centre = np.average(values, axis=0, weights=self._counts)
+        variance = np.average((values - centre) ** 2, axis=0, weights=self._counts)
+        return centre, np.maximum(np.sqrt(variance), least_spread)
+
+    def _standardised(self, values: Floats, least_spread: Any) -> Floats:
+        centre, spread = self._moments(values, least_spread)
+        return (values - centre) / spread
 
     def _far(self, vectors: Floats) -> Floats:
         """The distance within which a tenth of the reference lies."""
@@ -97,7 +107,3 @@ def _mean_over(values: Floats, copies: Floats, count: int) -> Floats:
     """Over each row's first `count` copies. If there are too few, its last value fills in."""
     taken = np.diff(np.minimum(np.cumsum(copies, axis=1), count), axis=1, prepend=0)
     return ((values * taken).sum(axis=1) + values[:, -1] * (count - taken.sum(axis=1))) / count
-
-
-def _standardised(values: Floats, least_spread: Any) -> Floats:
-    return (values - values.mean(axis=0)) / np.maximum(values.std(axis=0), least_spread)

@@ -1,4 +1,4 @@
-"""How rare a text's characters, and its runs of five, are among reference texts."""
+"""How rare a text's characters, and its runs of six, are among reference texts."""
 
 from collections.abc import Sequence
 
@@ -8,12 +8,12 @@ from detectors.arrays import Floats, Ints, kernel
 
 MAX_CHARACTERS = 2_000
 """Only the start of a longer text is read."""
-_RUN_MASK = np.uint64(2**40 - 1)
+_RUN_MASK = np.uint64(2**48 - 1)
 _BYTES = 256
 
 
 class Rarity:
-    """Counts the texts that hold each byte and each hashed run of five bytes.
+    """Counts the texts that hold each byte and each hashed run of six bytes.
 
     >>> rarity = Rarity(["the cat sat", "the cat ran", "the dog sat"], np.ones(3))
     >>> usual, odd = rarity.measure(["the dog ran", "WIN £££ NOW"]).tolist()

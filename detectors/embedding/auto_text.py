@@ -16,7 +16,7 @@ from detectors.embedding._items import ItemDetector
 
 @dataclass(eq=False, repr=False)
 class AutoText(ItemDetector):
-    """Fuses distances between embeddings with the rarity of characters and their 5-grams.
+    """Fuses distances between embeddings with the rarity of characters and their 6-grams.
 
     Embeddings notice a change of topic; characters notice spam, markup and other alphabets. The
     training texts need not be clean: groups of odd ones among them are discounted. A text seen
