@@ -104,7 +104,7 @@ class _Embeddings(BaseHTTPRequestHandler):
 
 @contextmanager
 def embeddings_service():
-    """Enforces the API's limits, answers out of order, and first gives the statuses in `failures`."""
+    """Enforces the API's limits and answers out of order, after the statuses in `failures`."""
     server = ThreadingHTTPServer(("127.0.0.1", 0), _Embeddings)
     server.requests, server.failures = [], []
     server.url = f"http://127.0.0.1:{server.server_port}/v1"

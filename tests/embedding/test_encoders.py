@@ -71,7 +71,8 @@ def test_a_vector_depends_on_neither_its_neighbours_nor_the_threads(monkeypatch)
 def test_a_cached_or_local_model_needs_neither_the_network_nor_torch(folder):
     script = f"""
 import sys
-sys.addaudithook(lambda event, _: event in ("socket.connect", "socket.getaddrinfo") and sys.exit(event))
+network = ("socket.connect", "socket.getaddrinfo")
+sys.addaudithook(lambda event, _: event in network and sys.exit(event))
 from stream.monitors.kinds import monitor_settings
 for encoder in ("all-MiniLM-L6-v2", {str(folder)!r}):
     monitor_settings(kind="embedding", text="memo", encoder=encoder, device="cpu").build()
