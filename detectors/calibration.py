@@ -18,7 +18,9 @@ _ROUNDING = 1e-6
 _BURST = 10
 """High scores are a burst when they outnumber chance by this factor, and by this many."""
 _LASTING_UPDATES, _LASTING_SCORES = 8, 4096
+_CAPPED_EVERY = 16_384
 _LARGEST = 1e150
+_HABITS = ("clustering", "_last_capped")
 _TABLE = ("_knots", "_levels", "_scale", "_shape")
 
 
@@ -36,7 +38,7 @@ class Calibrator(Stateful):
     [1.0, 2.0]
     """
 
-    saved = ("_pool", "_taken", "_fresh", "_strays", "_stray_updates", *_TABLE)
+    saved = ("_pool", "_taken", "_fresh", "_strays", "_stray_updates", *_TABLE, *_HABITS)
 
     def __init__(self, capacity: int = 65_536) -> None:
         self._capacity = capacity
@@ -64,8 +66,12 @@ class Calibrator(Stateful):
         """Forgets everything, and takes these scores as normal."""
         self._pool = self._knots = self._levels = self._strays = np.empty(0)
         self._taken = self._fresh = self._stray_updates = 0
-        self._scale = self._shape = 1.0
-        self._take(_usable(raw))
+        self._scale = self._shape = self.clustering = 1.0
+        self._last_capped = 0
+        raw = _usable(raw)
+        self._take(raw)
+        if len(raw):
+            self._follow_clustering(raw)
 
     def update(self, raw: Floats) -> None:
         """Adds scores. Call it at fixed counts or times, or results would depend on batch size."""
@@ -75,7 +81,8 @@ class Calibrator(Stateful):
         elif self._has_moved_for_good(raw):
             self.reset(self._strays)
         else:
-            self._take(raw[raw < self._beyond_chance(raw)])
+            self._follow_clustering(raw)
+            self._take(self._by_chance(raw))
 
     def overalerts(self, raw: Floats) -> bool:
         """Whether these scores, of normal items, are high far more often than the pool says."""
@@ -120,13 +127,31 @@ class Calibrator(Stateful):
         self._levels = np.log10((size + 1) / np.maximum(at_least, 0.5))
         self._levels += np.arange(len(self._levels)) * 1e-9
 
-    def _beyond_chance(self, raw: Floats) -> float:
-        """The lowest of these scores that is too high, or in too large a burst, to be normal."""
+    def _by_chance(self, raw: Floats) -> Floats:
+        """Without the scores that are too high, or in too large a burst, to be normal."""
         high = np.sort(raw[raw > self.score_at(0.05)])[::-1]
         chance = 10 ** -self.surprise(high)
-        burst = np.arange(1, len(high) + 1) >= _BURST * (1 + len(raw) * chance)
-        refused = high[burst | (chance < 0.1 / max(len(self), len(raw)))]
-        return float(refused[-1]) if len(refused) else math.inf
+        least = 0.1 / max(len(self), len(raw)) / self.clustering**2
+        burst = np.arange(1, len(high) + 1) >= _BURST * (self.clustering**2 + len(raw) * chance)
+        refused = high[burst | (chance < least)]
+        if not len(refused):
+            return raw
+        kept = raw[raw < refused[-1]]
+        if len(refused) > 2 or self._taken - self._last_capped < _CAPPED_EVERY:
+            return kept
+        # So few may be a tail that is heavier than it looked. One counts, but not for its size.
+        self._last_capped = self._taken
+        excess = np.expm1(self._shape * (-math.log(least) - self._levels[-1] * math.log(10)))
+        return np.append(kept, self._knots[-1] + self._scale * excess / self._shape)
+
+    def _follow_clustering(self, raw: Floats) -> None:
+        """Tracks how many mildly high scores come in a row, which is 1 for independent ones."""
+        high = raw > self.score_at(0.1)
+        count, runs = np.count_nonzero(high), np.count_nonzero(high[1:] > high[:-1]) + 1
+        if runs > 2:
+            # Slowly upwards, so that an attack cannot pass for a habit of the data.
+            length = min(count * (1 - count / len(raw)) / runs, 2 * self.clustering, 8)
+            self.clustering += (max(length, 1) - self.clustering) * min(runs / 40, 0.25)
 
     def _has_moved_for_good(self, raw: Floats) -> bool:
         if not self.lies_aside(raw, 0.02):

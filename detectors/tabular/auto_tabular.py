@@ -69,13 +69,15 @@ class AutoTabular(InductiveDetector):
         gauging, fitting = np.split(order, [min(max(len(rows) // 3, 1), 1024)])
         fitting = fitting[: 2048 + 8 * rows.shape[1]] if len(fitting) else gauging
         self.space = space = Space(rows, categorical, fitting, self.ordered)
-        placed = untiled(space.place(rows[fitting])[0], len(fitting))
+        used = np.concatenate([gauging, fitting])
+        tiles = space.place(rows[used])[0]
+        placed = untiled(tiles, len(used))[len(gauging) :]
         samples = draw_subsets(rng, _TREES, len(placed), min(_TREE_ROWS, len(placed)))
         self._forest = Forest(placed.clip(-3, 3), samples, np.tile(space.steady, (_TREES, 1)), rng)
         self._neighbours = Neighbours(placed, rng)
         self._ranks = Ranks(placed[:, : len(space.numbers.fields)], space.numbers.wander**-2)
-        members = self._members(space.place(rows[gauging])[0])
-        self._fusion = Fusion([scores[: len(gauging)] for scores in members], space, self._ranks)
+        members = [scores[: len(used)] for scores in self._members(tiles)]
+        self._fusion = Fusion(members, len(gauging), space, self._ranks)
 
     def score(self, rows: Floats) -> Floats:
         if len(rows) > _BLOCK:

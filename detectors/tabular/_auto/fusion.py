@@ -23,16 +23,16 @@ class Fusion:
     flat and many-peaked fields badly. No handicap hides a row that any member finds extreme.
     """
 
-    def __init__(self, members: Sequence[Floats], space: Space, ranks: Ranks) -> None:
-        """`members` are the scores of normal rows: whole, core, neighbours, forest, ranks."""
+    def __init__(
+        self, members: Sequence[Floats], unfitted: int, space: Space, ranks: Ranks
+    ) -> None:
+        """`members` score normal rows, the `unfitted` first: whole, core, neighbours, forest, ranks."""
         numbers = space.numbers
         self._scales = [
-            *(
-                Scale.of_sample(own, *steps)
-                for own, steps in zip(members, _LEAST_STEPS, strict=True)
-            ),
-            Scale.of_gaussians(int(numbers.active.sum())),
+            Scale.of_sample(scores[:unfitted], steps, scores[unfitted:])
+            for scores, steps in zip(members, _LEAST_STEPS, strict=True)
         ]
+        self._scales.append(Scale.of_gaussians(int(numbers.active.sum())))
         categorical = (len(space.owners) - len(numbers.fields)) // 2
         count = max(int(numbers.varied.sum()) + categorical, 1)
         mostly_one = ((ranks.repeated - 0.3) / 0.5).clip(0, 1)
@@ -50,10 +50,11 @@ class Fusion:
             distance + _FAR_ONLY,
         )
         self._handicaps = [float(handicap) for handicap in handicaps]
-        self._rarity_handicap = np.float32(1 + 3 * wild)
+        self._rarity_handicap = np.float32(1.5 + 3 * wild)
 
     def highest(self, members: Sequence[Floats], reach: Floats, rarest: Floats) -> Floats:
-        nats = rarest - self._rarity_handicap
+        # Rows with one rare value would all tie, if their numbers did not count a little.
+        nats = rarest + np.minimum(reach[: len(rarest)], 4) / 4 - self._rarity_handicap
         every = zip(self._scales, [*members, reach], self._handicaps, strict=True)
         for scale, scores, handicap in every:
             scale.raise_to(scores, nats, handicap)

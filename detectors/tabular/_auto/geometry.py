@@ -71,12 +71,12 @@ class Ellipsoids:
     """Mahalanobis distances from two fits: of nearly all rows, and of their densest 60%.
 
     The core is not fooled by a polluted sample; the whole is not fooled by a minority that is
-    normal. `ridge` is added to each feature's variance.
+    normal. `ridges` are added to each feature's variance, in the whole and in the core.
     """
 
-    def __init__(self, rows: Floats, ridge: Floats) -> None:
+    def __init__(self, rows: Floats, ridges: Floats) -> None:
         """`rows` may have NaN."""
-        self._ridge = np.diag(ridge + 0.5 * (rows.shape[1] / len(rows)) ** 2)
+        self._ridge, core_ridge = ridges + 0.5 * (rows.shape[1] / len(rows)) ** 2
         filled = np.nan_to_num(rows)
         forms = self._fit_whole(filled)
         if np.isnan(rows).any():
@@ -87,7 +87,7 @@ class Ellipsoids:
                 forms = self._fit_whole(filled)
         whole = core = self._fit_whole(_nearest(filled, forms, 0.99))
         for _ in range(4):
-            core = self._fit(_nearest(filled, core, 0.6))
+            core = self._fit(_nearest(filled, core, 0.6), core_ridge)
         self._weights = np.array([whole, core], np.float32)
 
     def distances(self, tiles: Floats) -> Floats:
@@ -96,15 +96,15 @@ class Ellipsoids:
     def impute(self, tiles: Floats) -> None:
         _impute(tiles, self.centre, self.precision, np.empty((2, len(self.centre))))
 
-    def _fit(self, rows: Floats) -> Floats:
+    def _fit(self, rows: Floats, ridge: Floats) -> Floats:
         centre = rows.mean(axis=0, dtype=np.float64)
         offsets = rows - centre
-        covariance = offsets.T @ offsets / len(rows) + self._ridge
+        covariance = offsets.T @ offsets / len(rows) + np.diag(ridge)
         whitening = np.tril(np.linalg.inv(np.linalg.cholesky(covariance)))
         return np.column_stack([whitening, -whitening @ centre])
 
     def _fit_whole(self, rows: Floats) -> Floats:
-        forms = self._fit(rows)
+        forms = self._fit(rows, self._ridge)
         self.centre = rows.mean(axis=0, dtype=np.float64)
         self.precision = forms[:, :-1].T @ forms[:, :-1]
         return forms

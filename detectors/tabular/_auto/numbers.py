@@ -155,6 +155,8 @@ def _fit_side(ordered: Floats, counts: Ints, side: int, constant: Floats) -> tup
     # A short sample often looks heavy-tailed by chance.
     allowed = end_z / middle_z * (1 + 3.5 / np.sqrt(on_side + 1))
     ratios = _soft_log(_BENDS) / _soft_log(_BENDS * np.maximum(middle / end, 1e-6)[:, None])
+    # A tail that is clearly heavy is heavier still past the sample, so it is bent further.
+    allowed = np.maximum(allowed - (ratios[:, 0] - allowed).clip(0) / 3, 0.75 * end_z / middle_z)
     bend = _BENDS[np.count_nonzero(ratios[:, :-1] > allowed[:, None], axis=1)]
     gain = np.where(on_side > 0, end_z / (1 + 1 / (on_side + 1) ** 0.5), 1.0) / _soft_log(bend)
     return bend / np.maximum(end, 1e-12), gain

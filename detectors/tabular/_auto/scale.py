@@ -7,6 +7,7 @@ import numpy as np
 from detectors.arrays import Floats, kernel
 
 _CHANCES = np.array([0.99, 0.9, 0.75, 0.5, 0.25, 0.12, 0.06, 0.03, 0.015, 0.007])
+_TOP_RANK = 3
 
 
 @kernel
@@ -32,16 +33,30 @@ class Scale:
         self._slopes = np.append(np.diff(levels) / np.diff(knots), last_slope).astype(np.float32)
 
     @classmethod
-    def of_sample(cls, scores: Floats, least_step: float, least_far_step: float) -> "Scale":
-        """From scores of normal rows. However tied they are, a nat takes `least_step`."""
+    def of_sample(
+        cls, scores: Floats, least_steps: tuple[float, float], fitted: Floats | None = None
+    ) -> "Scale":
+        """From scores of normal rows. However tied they are, a nat takes `least_steps`.
+
+        Those are for the sample's range, and beyond it. Scores of `fitted` rows run low, so they
+        only show where something rare but present scores higher than the others suggest.
+        """
+        least, least_far = least_steps
         chances = _CHANCES[: max(np.count_nonzero(_CHANCES * len(scores) >= 2.5), 5)]
         knots = np.sort(scores)[((1 - chances) * len(scores)).astype(int)].astype(np.float64)
         levels = np.log(chances[0] / chances)
-        floor = least_step * levels
-        knots = np.maximum.accumulate(knots - floor / 4) + floor / 4
+        floor = least * levels / 4
+        knots = np.maximum.accumulate(knots - floor) + floor
         # The top of a sample is noisy, so the slope beyond it is the gentler of two estimates.
         steps = [(knots[-1] - knots[at]) / (levels[-1] - levels[at]) for at in (3, -4)]
-        return cls(knots, levels, 1 / max(*steps, least_far_step))
+        step = max(*steps, least_far)
+        every = scores if fitted is None else np.concatenate([scores, fitted])
+        rise = math.log(len(every) / _TOP_RANK) - levels[-1]
+        if rise > 0.3:
+            gap = max(np.partition(every, -_TOP_RANK)[-_TOP_RANK] - knots[-1], step * rise)
+            knots, levels = np.append(knots, knots[-1] + gap), np.append(levels, levels[-1] + rise)
+            step = max(step, gap / rise / 2)
+        return cls(knots, levels, 1 / step)
 
     @classmethod
     def of_gaussians(cls, count: int) -> "Scale":

@@ -8,7 +8,8 @@ from detectors.tabular._auto.geometry import STEP, Ellipsoids
 from detectors.tabular._auto.numbers import Numbers
 from detectors.tabular._forest import blank_tiles, untiled
 
-_RIDGE, _TIED_RIDGE = 1e-3, 2e-2
+_RIDGES, _TIED_RIDGES, _RARITY_RIDGES = (1e-3, 1e-3), (0.02, 0.2), (0.5, 0.5)
+"""For the whole and the core. A field that is mostly one value has no variance in the core."""
 
 
 class Space:
@@ -20,19 +21,20 @@ class Space:
 
     def __init__(self, rows: Floats, categorical: Mask, fitting: Ints, ordered: bool) -> None:
         self.numbers = numbers = Numbers(rows, np.flatnonzero(~categorical), ordered)
-        self.categories = None
+        self.categories, count = None, len(numbers.fields)
         self.owners = np.append(np.flatnonzero(~categorical), np.flatnonzero(categorical).repeat(2))
         if categorical.any():
             context = numbers.standardised(rows).clip(-4, 4).astype(np.float32)
             self.categories = Categories(rows, np.flatnonzero(categorical), context)
         self._width = -(-len(self.owners) // STEP) * STEP
-        # A field that is mostly one value would otherwise have no variance in the core.
-        ridge = np.full(self._width, _TIED_RIDGE)
-        ridge[: len(numbers.fields)] = np.where(numbers.tied, _TIED_RIDGE, _RIDGE)
-        ridge[: len(numbers.fields)] += 1 - numbers.wander**-2
-        own = ridge[: len(self.owners)]
-        self.steady = np.flatnonzero(own <= max(own.min(), 0.5))
-        self.ellipsoids = Ellipsoids(untiled(self._place(rows[fitting])[0], len(fitting)), ridge)
+        ridges = np.full((self._width, 2), _TIED_RIDGES)
+        ridges[count : len(self.owners) : 2] = _RARITY_RIDGES
+        ridges[np.flatnonzero(~numbers.tied)] = _RIDGES
+        ridges[:count] += 1 - numbers.wander[:, None] ** -2
+        wander = np.append(numbers.wander, np.ones(len(self.owners) - count))
+        self.steady = np.flatnonzero(wander <= max(wander.min(), 1.5))
+        points = untiled(self._place(rows[fitting])[0], len(fitting))
+        self.ellipsoids = Ellipsoids(points, ridges.T)
 
     def place(self, rows: Floats) -> tuple[Floats, Floats, Floats]:
         """The tiled points, and each row's farthest reach into a tail and highest rarity."""

@@ -12,6 +12,7 @@ from stream.monitors.base import Finding
 from stream.monitors.event.fields import CATEGORY, Fields
 from stream.monitors.event.model import ENTITY, EventModel
 from stream.monitors.event.profiles import Profiles
+from stream.monitors.event.rarities import FEW_VALUES
 from stream.wording import format_number, plain_number, shorten
 
 _MAX_EVIDENCE, _MAX_IN_SUMMARY, _MAX_USUAL = 5, 3, 5
@@ -97,7 +98,9 @@ class Account:
             return f"{subject} is rare{context}", evidence
         share = categories.share(own, slots[own])
         if not share:
-            return f"{subject} not seen before", evidence
+            # The model keeps every value only of a field that has few.
+            is_certain = 0 < len(usual) <= FEW_VALUES
+            return f"{subject} not seen {'before' if is_certain else 'lately'}", evidence
         return f"{subject} is in {format_number(100 * share)}% of events", evidence
 
     def _actual(self, at: int) -> Any:

@@ -34,7 +34,7 @@ class EventModel:
             except (ValueError, TypeError) as error:
                 raise InputError(f"the detector cannot be fitted: {error}") from error
         elif rows.shape[1] > self._width:
-            self._entity_scale = Scale.of_sample(rows[:, ENTITY_NATS], 1.0, 1.0)
+            self._entity_scale = Scale.of_sample(rows[:, ENTITY_NATS], (1.0, 1.0))
 
     def score(self, rows: Floats) -> Floats:
         if self._detector is not self.auto:

@@ -97,7 +97,7 @@ class EventMonitor(InductiveMonitor):
             self._profiles.learn(kept[:, : self._width], kept[:, ENTITY], self._categorical())
         if judge is not None:
             self.outdated |= self._rarities.watch(rows, learned, self._seen)
-            self._drift.watch(rows[:, : self._width], judge)
+            self.outdated |= self._drift.watch(rows[:, : self._width], judge)
 
     def absorb(self, rows: Floats) -> None:
         if self._profiles is not None:

@@ -49,13 +49,13 @@ class Drift(Stateful):
         if self._method in RIVER_DETECTORS:
             self._learned = evenly(rows, _WINDOW)
 
-    def watch(self, rows: Floats, judge: "Judge") -> None:
-        """Takes each run of rows, those of incidents included."""
-        if not self._count or self._method == "off":
-            return
+    def watch(self, rows: Floats, judge: "Judge") -> bool:
+        """Takes each run of rows, those of incidents included. Says whether it shows drift."""
+        if not self._count:
+            return False
         self._window = stacked(self._window, evenly(rows, _WINDOW))
         if len(self._window) < _WINDOW:
-            return
+            return False
         window, self._window = self._window, NO_ROWS
         distances = np.abs(self._shares_of(_sorted_columns(window)) - self._shares).max(axis=1)
         self.distance = float(distances.max())
@@ -65,11 +65,12 @@ class Drift(Stateful):
             drifting = distances > _TRIVIAL + 2 * (1 / len(window) + 1 / self._count) ** 0.5
         begun = np.flatnonzero(drifting & (self._calm >= _CALM_WINDOWS))
         self._calm = np.where(drifting, 0, np.minimum(self._calm + 1, _CALM_WINDOWS))
-        if len(begun):
+        if len(begun) and self._method != "off":
             names = [self._names[at] for at in begun[np.argsort(-distances[begun], kind="stable")]]
             more = f" and {len(names) - _MAX_NAMED} more" if len(names) > _MAX_NAMED else ""
             summary = f"{', '.join(names[:_MAX_NAMED])}{more} drifted from what was learned"
             judge.notice("drift", summary, fields=names, distance=round(self.distance, 2))
+        return bool(drifting.any())
 
     def _shares_of(self, ordered: Floats) -> Floats:
         """For each column, the share of its cells below each edge, then at or below it."""

@@ -43,10 +43,13 @@ class InductiveMonitor(Monitor):
         entity: Sequence[str],
         warm_up: int = 256,
         reference_size: int = 4096,
-        refit_every: int = 32_768,
+        refit_every: int = 1_000_000,
         frozen: bool = False,
     ) -> None:
-        """Refits come as the learned rows double, then every `refit_every`; sooner in a drift."""
+        """Refits come often while the reference fills; then on signs of change, or `refit_every`.
+
+        Each fit has a tail of its own, so a model that still suits is best left alone.
+        """
         self.entity = entity
         self.model: Model | None = None
         self.reference = Reference(reference_size)
@@ -209,10 +212,11 @@ class InductiveMonitor(Monitor):
         self.review(rows, learned, judge)
         self._held.add(serials, flagged_in >= 0, rows, self._seen)
         self._seen += len(rows)
-        # Far more mild surprises than chance gives: the model is falling behind.
-        restless = np.count_nonzero(surprise > 1.5) > 4 + 0.1 * len(rows) or self.outdated
+        restless = self.outdated or _too_many_high(surprise[learned])
         if self.model is None or not self._frozen:
-            self.calibrator.update(raw[~flooded & (serials != UNLEARNED)])
+            # Where normal scores come in clusters, so do ordinary false alerts.
+            withheld = flooded & (flooded.sum() > 12 * self.calibrator.clustering**2)
+            self.calibrator.update(raw[~withheld & (serials != UNLEARNED)])
             self._learn(rows if learned.all() else rows.compress(learned, axis=0), restless, judge)
         self._plan_run(restless or bool(flooded.any()), judge)
 
@@ -220,7 +224,7 @@ class InductiveMonitor(Monitor):
         self.reference.add(rows)
         self._unfitted += len(rows)
         due = min(len(self.reference) // 3, self._refit_every)
-        if self.reference.evicted > self.reference.size:
+        if self.reference.evicted > self.reference.size // 2:
             due = self._refit_every
         if self.model is None:
             if len(self.reference) >= self._warm_up:
@@ -289,3 +293,11 @@ class InductiveMonitor(Monitor):
         self._unfitted, self.outdated = 0, False
         self._fits += 1
         self.refitted()
+
+
+def _too_many_high(surprise: Floats) -> bool:
+    """Far more mild surprises than chance gives: the model is falling behind."""
+    return any(
+        np.count_nonzero(surprise > level) > 6 + 3 * len(surprise) * 10**-level
+        for level in (1.5, 2.5)
+    )
