@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from typing import Any
 
@@ -15,6 +15,7 @@ from connectors.kafka.runner import Runner, Step
 from connectors.kafka.seat import Seat
 from connectors.kafka.site import Site
 from connectors.kafka.transaction import Transaction
+from stream.errors import suggestion
 
 _STATUS_REPEAT_SECONDS = 5.0
 _RETRY_SECONDS = 3.0
@@ -95,7 +96,7 @@ class Lanes:
         if behind:
             in_background(chores.trim, self._site, behind)
 
-    def publish(self) -> None:
+    def publish(self, seen_fields: Callable[[], set[str]]) -> None:
         """Each lane's status, when it has changed or grown old."""
         now = time.monotonic()
         for lane, seat in self.seats.items():
@@ -103,8 +104,12 @@ class Lanes:
             is_changed = status is not last and (status, seat.lag) != (last, lag)
             if status and (is_changed or now > at + _STATUS_REPEAT_SECONDS):
                 self._published[lane] = status, seat.lag, now
+                notes = status["notes"] + [
+                    f"no event has {name!r}{suggestion(name, seen_fields() - {name})}"
+                    for name in status["unseen_fields"]
+                ]
                 place = {"shard": lane.partition, "lag": seat.lag, "worker": self._site.worker}
-                self._site.board.publish(_status_key(lane), status | place)
+                self._site.board.publish(_status_key(lane), status | place | {"notes": notes})
 
     def _seat(self, lane: TopicPartition, committed: OffsetAndMetadata | None) -> Seat:
         site, monitor = self._site, self._monitors[lane.topic]

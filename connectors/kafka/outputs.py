@@ -22,8 +22,13 @@ _encode = json.Encoder(enc_hook=lambda array: array.tolist()).encode
 
 
 class Outputs:
-    def __init__(self, config: Config, topics: Topics) -> None:
+    def __init__(self, config: Config, topics: Topics, monitors: list[str]) -> None:
         self._topics = topics
+        self._graphs = {
+            name: _score_writer(settings)
+            for name, settings in config.monitors.items()
+            if name in monitors and getattr(settings, "tigergraph", None)
+        }
         self._sinks = [(sink, sink.kafka) for sink in config.sinks if sink.kafka]
 
     def write(self, output: Output, transaction: Transaction) -> None:
@@ -37,17 +42,21 @@ class Outputs:
                 transaction.add(Record(topic, value, alert["incident"].encode()))
         for letter in output.dead_letters:
             transaction.add(self._dead_letter(letter))
+        for run in output.scored:
+            self._write_scores(run, transaction)
+
+    def close(self) -> None:
+        for writer in self._graphs.values():
+            writer.close()
+
+    def _write_scores(self, run: Scored, transaction: Transaction) -> None:
+        if run.monitor in self._graphs:
+            self._graphs[run.monitor].write(run)
         for sink, target in self._sinks:
-            if target.scores is not None:
-                floor = -np.inf if target.scores == "all" else target.scores
-                chosen = (
-                    each
-                    for each in output.scored
-                    if each.monitor in (sink.monitors or [each.monitor])
-                )
-                for score in (score for run in chosen for score in _scores(run, floor)):
-                    value = fitted(score, limits[target.topic])
-                    transaction.add(Record(target.topic, value))
+            if target.scores is not None and run.monitor in (sink.monitors or [run.monitor]):
+                limit = self._topics.limits[target.topic]
+                for score in _scores(run, -np.inf if target.scores == "all" else target.scores):
+                    transaction.add(Record(target.topic, fitted(score, limit)))
 
     def _dead_letter(self, letter: DeadLetter) -> Record:
         topic = self._topics.dead_letters
@@ -83,6 +92,12 @@ def fitted(alert: Alert, limit: int) -> bytes:
         else:
             del alert[key]
     return value
+
+
+def _score_writer(settings: Any) -> Any:
+    from connectors.tigergraph import ScoreWriter
+
+    return ScoreWriter(settings)
 
 
 def _scores(run: Scored, floor: float) -> Iterator[dict[str, Any]]:

@@ -20,7 +20,8 @@ from connectors.kafka.records import Messages
 from connectors.kafka.settings import KafkaSource
 from connectors.kafka.store import Checkpoint, Head, Position, Store
 from connectors.kafka.track import Track
-from connectors.warming import load_nodes
+from connectors.refit_timer import RefitTimer
+from connectors.warming import refresh
 from stream import snapshot
 from stream.commands import Command
 from stream.engine import abandon
@@ -84,6 +85,7 @@ class Runner:
         self._upload: Future[Checkpoint] | None = None
         self._replay_seconds, self._replay_bytes, self._saving_seconds = 0.0, 0, 0.0
         self._status_due = 0.0
+        self._timer = RefitTimer()
         self.track: Track
 
     @property
@@ -127,7 +129,7 @@ class Runner:
             step.head = Head(self.position, incidents, self._commands, self.checkpoint).encode()
             self._replay_bytes += len(step.head)
         if is_told or time.monotonic() > self._status_due:
-            self.refresh_status()
+            self._refresh_status()
         self._output = Output()
         return step
 
@@ -136,9 +138,10 @@ class Runner:
         self._begin_checkpoint().result(3 * PATIENCE)
         return self.step()
 
-    def refresh_status(self) -> None:
-        self.status, self._status_due = self.track.lane.status(), time.monotonic() + _STATUS_SECONDS
-        self.status["counters"]["failures"] = self.track.failures
+    def _refresh_status(self) -> None:
+        status = self._timer.stamped(self.track.lane.status())
+        status["counters"]["failures"] = self.track.failures
+        self.status, self._status_due = status, time.monotonic() + _STATUS_SECONDS
 
     def _resume(self, reader: Reader, head: Head, state: bytes, committed: Position) -> None:
         """Silent up to the head. An alert after it was never sent, so it is sent now."""
@@ -165,7 +168,7 @@ class Runner:
         self.track.lane.judge.incidents.restore_open(head.incidents)
         self._output.alerts += replay(committed)
         self.inbox.clear()
-        load_nodes(self.track.lane, self._config)
+        refresh(self.track.lane, self._config)
 
     def _advance(self, limit: Position | None = None) -> Output:
         """Takes the next rows: as many as took about one step's time before."""
@@ -176,7 +179,8 @@ class Runner:
         stop = min(start + self._rows, len(entry.parcel))
         if limit and entry.offset == limit[0]:
             stop = min(stop, limit[1])
-        output = self.track.feed(entry.parcel, start, stop)
+        with self._timer.timing():
+            output = self.track.feed(entry.parcel, start, stop)
         self.position = (entry.offset, stop)
         if stop == len(entry.parcel):
             self.inbox.popleft()

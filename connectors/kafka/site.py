@@ -28,6 +28,9 @@ class Site:
         for name in set(only or ()) - set(config.monitors):
             hint = suggestion(name, config.monitors)
             raise InputError(f"there is no monitor named {name!r}{hint}")
+        for name, settings in config.monitors.items():
+            if settings.kind == "series" and settings.shards > 1 and not settings.entity:
+                raise InputError(f"monitor {name!r} is one series; shards need an entity")
         self.config, self.source = config, config.source.kafka
         self.monitors = only or list(config.monitors)
         self.worker = uuid.uuid4().hex[:12]

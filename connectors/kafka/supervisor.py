@@ -1,8 +1,6 @@
 """Runs further workers as child processes, and starts again any that ends."""
 
-import logging
 import multiprocessing
-import os
 import signal
 import sys
 import threading
@@ -10,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from multiprocessing.process import BaseProcess
 
+from connectors.cli.lifetime import log_to_terminal
 from connectors.config import Config
 from connectors.kafka.clients import log
 from stream.errors import InputError
@@ -22,11 +21,11 @@ _FAREWELL_SECONDS = 25.0
 def children(
     config: Config, only: list[str] | None, count: int, family: str, stop: threading.Event
 ) -> Iterator[None]:
-    context, level = multiprocessing.get_context("spawn"), log.getEffectiveLevel()
+    context = multiprocessing.get_context("spawn")
     ended = threading.Event()
 
     def start() -> BaseProcess:
-        child = context.Process(target=_work, args=(config, only, family, level))
+        child = context.Process(target=_work, args=(config, only, family))
         child.start()
         return child
 
@@ -52,14 +51,13 @@ def children(
         watcher.join()
 
 
-def _work(config: Config, only: list[str] | None, family: str, level: int) -> None:
+def _work(config: Config, only: list[str] | None, family: str) -> None:
     from connectors.kafka.service import KafkaService
 
     stop, parent = threading.Event(), multiprocessing.parent_process()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
-    logging.basicConfig(format=f"worker {os.getpid()}: %(message)s")
-    log.setLevel(level)
+    log_to_terminal()
 
     def follow_parent() -> None:
         assert parent

@@ -11,7 +11,7 @@ from connectors.kafka.parcel import Parcel, shard_of
 from connectors.warming import not_in_history, warm_up
 from detectors.state import Stateful
 from stream.batch import Batch
-from stream.commands import AddSilence, Command, RemoveSilence
+from stream.commands import AddSilence, Command
 from stream.lane import Lane
 from stream.output import DeadLetter, Output
 from stream.units import NEVER
@@ -62,6 +62,7 @@ class Track(Stateful):
             events = not_in_history(events, self._first)
         if not self.lane.monitor.ordered:
             if events is not None:
+                self.lane.judge.muted = parcel.history_until is not None
                 return self._guarded(self.lane.process, events)
             return self.lane.advance(horizon) if horizon > self.lane.reached else Output()
         if parcel.events is not None and stop < len(parcel):
@@ -77,8 +78,6 @@ class Track(Stateful):
     def _open(self, parcel: Parcel) -> None:
         self.horizon.note(parcel.marks, parcel.sources)
         if not self.lane.monitor.ordered:
-            if parcel.events is not None:
-                self._silence(-NEVER if parcel.history_until is None else NEVER)
             return
         missed = parcel.missed_until
         self._is_late |= missed > -NEVER
@@ -88,18 +87,14 @@ class Track(Stateful):
             # Intervals that lack some partition's events would look like a drop.
             every = self.lane.monitor.every or 1
             self._first = max(self._first, (missed // every + 1) * every)
-            self._silence(max(self._silent_until, self._first + 1))
+            self._silence(self._first + 1)
         if parcel.history_until is not None:
-            self._silence(max(self._silent_until, parcel.history_until))
+            self._silence(parcel.history_until)
 
     def _silence(self, until: int) -> None:
-        if until != self._silent_until:
-            self._silent_until, name = until, self.lane.name
-            self.lane.apply(
-                AddSilence(monitor=name, id=_SILENCE, until=None if until == NEVER else until)
-                if until > -NEVER
-                else RemoveSilence(monitor=name, id=_SILENCE)
-            )
+        if until > self._silent_until:
+            self._silent_until = until
+            self.lane.apply(AddSilence(monitor=self.lane.name, id=_SILENCE, until=until))
 
     def _load_nodes(self, records: Batch) -> Output:
         monitor: Any = self.lane.monitor

@@ -47,7 +47,7 @@ class Worker:
     """Other threads may read `progressed`, `problem`, `is_working` and the counters."""
 
     def __init__(self, site: Site, family: str, report: Callable[[], dict[str, Any]]) -> None:
-        self._outputs = Outputs(site.config, site.topics)
+        self._outputs = Outputs(site.config, site.topics, site.monitors)
         self.intake = Intake(site.config, site.source, site.topics, self._send)
         self.lanes = Lanes(site, self._outputs)
         self.counters: Counter[str] = Counter(transactions=0, kafka_errors=0, rebalances=0)
@@ -132,7 +132,7 @@ class Worker:
         self.lanes.step(self._transaction)
         if self._transaction.due_in() <= 0:
             self._commit()
-        self.lanes.publish()
+        self.lanes.publish(self.intake.formats.seen_fields)
 
     def _await_news(self) -> None:
         # Turns cost a fixed time, so a trickle of events is taken a few at once.
@@ -277,3 +277,4 @@ class Worker:
         if self._writer:
             discard(self._writer)
         self._reader.close()
+        self._outputs.close()
