@@ -84,6 +84,7 @@ class _Embeddings(BaseHTTPRequestHandler):
         sizes = [len(text.encode()) for text in request["input"]]
         allowed = len(sizes) <= 2_048 and 0 < min(sizes) <= max(sizes) <= 8_192
         status = 200 if allowed and sum(sizes) <= 300_000 and self.path == "/v1/embeddings" else 400
+        status = 400 if "unspeakable" in request["input"] else status
         status = self.server.failures.pop(0) if self.server.failures else status
         data = [
             {"index": at, "embedding": word_vector(text)[: request.get("dimensions")].tolist()}

@@ -87,9 +87,11 @@ def test_images(folder):
         stripes(seed).save(folder / f"{seed}.png")
     cells = [f"{row % 6}.png" for row in range(300)]
     cells[280], cells[285], cells[290] = inline(png(blot())), "../outside.bin", "day/a.bin"
+    cells[299] = inline(png(Image.new("P", (1, 1))))
     keys = {"kind": "embedding", "image": "photo", "media": str(folder), "threshold": "0.1%"}
     output = replay(keys, Batch.of({"photo": cells}))
-    assert alerted_rows(output) == [280] and dead_rows(output) == [285, 290]
+    assert alerted_rows(output)[0] == 280 and surprises(output)[-1] > 3
+    assert dead_rows(output) == [285, 290]
     assert firing(output)[0]["evidence"][0]["actual"] == "image at row 280"
     assert firing(output)[0]["neighbours"][0]["item"] in cells[:6]
 

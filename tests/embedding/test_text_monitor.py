@@ -106,6 +106,14 @@ def test_a_failing_service_stops_the_monitor_rather_than_drop_events():
             lane.process(logs(10))
 
 
+def test_a_text_that_the_service_refuses_goes_to_dead_letters_alone():
+    with embeddings_service() as service:
+        lane = lane_of(encoder={"name": "local-model", "base_url": service.url})
+        output = lane.process(logs(100, {7: "unspeakable", 50: "unspeakable"}))
+    assert [letter.origin["row"] for letter in output.dead_letters] == [7, 50]
+    assert len(surprises(output)) == 98
+
+
 def test_other_weights_under_the_same_name_start_the_buffer_anew(tmp_path):
     original = hub.model_folder("sentence-transformers/all-MiniLM-L6-v2")
     shutil.copytree(original, tmp_path, dirs_exist_ok=True)

@@ -10,6 +10,10 @@ import numpy as np
 from detectors.arrays import Floats
 
 
+class RefusedItem(ValueError):
+    """The encoder works, but will not take one of the items that it was given."""
+
+
 class BaseEncoder(ABC):
     """Subclasses write `encode`. An item's vector must not depend on the items beside it."""
 

@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+ORGANISATION = "sentence-transformers"
+"""Where an id without one is looked for first."""
 _SMALL_FILES = ["*.json", "*.txt", "*.model"]
 _WEIGHTS = ("*.safetensors", "*pytorch_model*.bin")
 _OTHER_FORMATS = ["onnx/*", "openvino/*"]
@@ -15,14 +17,14 @@ _SHAPING = ("config.json", "*/config.json", "modules.json", "sentence_bert_confi
 _PREPARERS = ("tokenizer.json", "vocab.*", "*.model", "preprocessor_config.json")
 
 
-def model_folder(name: str, organisation: str | None = None) -> Path:
-    """A local folder as it is, or a Hugging Face id's. A bare id is tried in `organisation`."""
+def model_folder(name: str) -> Path:
+    """A local folder as it is, or that of a Hugging Face id."""
     path = Path(name).expanduser()
     if path.is_dir():
         return path
     if name.startswith((".", "~", os.sep)) or name.count("/") > 1:
         raise ValueError(f"cannot load the model {name!r}: there is no such folder")
-    ids = [name] if "/" in name or not organisation else [f"{organisation}/{name}", name]
+    ids = [name] if "/" in name else [f"{ORGANISATION}/{name}", name]
     for candidate in ids:
         if folder := _cached(candidate):
             return folder
@@ -66,6 +68,9 @@ def _cached(model_id: str) -> Path | None:
     if not isinstance(config, str):
         return None
     folder = Path(config).parent
+    # Transformers alone caches such a model without the files that say how to pool.
+    if model_id.startswith(f"{ORGANISATION}/") and not (folder / "modules.json").is_file():
+        return None
     return folder if _is_whole(folder) else None
 
 

@@ -97,11 +97,13 @@ def _as_image(item: Any) -> Any:
     if isinstance(item, str | os.PathLike):
         try:
             with Image.open(item) as image:
-                return image.convert("RGB")
+                return _as_image(image)
         except OSError as error:
             raise ValueError(f"cannot read the image {os.fspath(item)!r}: {error}") from error
     if isinstance(item, Image.Image):
-        return item.convert("RGB")
+        # Up to three rows of pixels would be mistaken for colour channels.
+        zoom = 4 if item.height <= 3 else 1
+        return item.convert("RGB").resize((item.width * zoom, item.height * zoom))
     pixels = np.asarray(item)
     if pixels.ndim not in (2, 3) or pixels.dtype.kind not in "uif":
         raise ValueError(f"expected a PIL image, an array or a path, got {type(item).__name__}")

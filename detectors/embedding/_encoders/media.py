@@ -21,6 +21,7 @@ MAX_ASPECT = 100
 MAX_SECONDS = 300
 MAX_SAMPLES = 30_000_000
 _IMAGE_FORMATS = ("PNG", "JPEG", "WEBP", "GIF", "BMP", "TIFF")
+_RATES = range(100, 1_000_001)
 _AMPLE_SIDE = 512
 _LONGEST_PATH = 1_024
 _LOUDEST = 1e10
@@ -119,6 +120,8 @@ def decode_audio(content: bytes) -> tuple[Floats, int]:
             rate = sound.samplerate
             if sound.frames > MAX_SECONDS * rate or sound.frames * sound.channels > MAX_SAMPLES:
                 raise ValueError(f"it is over {MAX_SECONDS} seconds or {MAX_SAMPLES:,} samples")
+            if rate not in _RATES:
+                raise ValueError(f"it has {rate:,} samples a second, which no recording has")
             samples = sound.read(dtype="float32", always_2d=True)
     except RuntimeError:
         raise ValueError("it is damaged, or not WAV, FLAC, Ogg, MP3 or the like") from None

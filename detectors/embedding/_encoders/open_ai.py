@@ -9,6 +9,7 @@ import numpy as np
 from detectors.arrays import Floats
 from detectors.embedding._encoders.base import (
     ModelEncoder,
+    RefusedItem,
     checked_texts,
     checked_vectors,
     import_extra,
@@ -79,7 +80,8 @@ class OpenAIEncoder(ModelEncoder):
             # That refusal quotes part of the key.
             is_refusal = isinstance(error, openai.AuthenticationError)
             cause = "it refused the key in OPENAI_API_KEY" if is_refusal else first_line(error)
-            raise ValueError(
+            is_about_input = getattr(error, "status_code", None) in (400, 413, 422)
+            raise (RefusedItem if is_about_input else ValueError)(
                 f"{self._loaded.base_url.host} gave no embeddings for {self.model_name!r}: {cause}"
             ) from None
         ordered = sorted(reply.data, key=lambda each: each.index)

@@ -8,7 +8,7 @@ from detectors.embedding._encoders.audio import AudioFeatureEncoder
 from detectors.embedding._encoders.base import BaseEncoder, CallableEncoder
 from detectors.embedding._encoders.hugging_face import HuggingFaceEncoder
 from detectors.embedding._encoders.open_ai import OpenAIEncoder
-from detectors.embedding._encoders.sentence import ORGANISATION, SentenceTransformerEncoder
+from detectors.embedding._encoders.sentence import SentenceTransformerEncoder
 
 AUDIO_FEATURES = "audio-mfcc"
 _OPENAI = ("text-embedding-3-small", "text-embedding-3-large", "text-embedding-ada-002")
@@ -47,6 +47,6 @@ def _by_name(name: str, device: Any, options: dict[str, Any]) -> BaseEncoder:
         if name in _TRANSFORMERS:
             model, modality = _TRANSFORMERS[name]
             return HuggingFaceEncoder(model, device, modality=modality, **options)
-    if (hub.model_folder(name, ORGANISATION) / "preprocessor_config.json").is_file():
+    if (hub.model_folder(name) / "preprocessor_config.json").is_file():
         return HuggingFaceEncoder(name, device, modality="image", **options)
     return SentenceTransformerEncoder(name, device, **options)

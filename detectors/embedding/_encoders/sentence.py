@@ -10,8 +10,6 @@ from detectors.embedding._encoders import hub
 from detectors.embedding._encoders.base import ModelEncoder, checked_texts, checked_vectors
 from detectors.embedding._encoders.placement import accelerator, placed
 
-ORGANISATION = "sentence-transformers"
-
 
 class SentenceTransformerEncoder(ModelEncoder):
     """`model_name` is a Hugging Face id, a local folder or a loaded `SentenceTransformer`.
@@ -59,7 +57,7 @@ class SentenceTransformerEncoder(ModelEncoder):
         if not self._is_named():
             return _TorchTextModel(self.model_name)
         device = accelerator(self.device)
-        self._folder = hub.model_folder(str(self.model_name), ORGANISATION)
+        self._folder = hub.model_folder(str(self.model_name))
         with hub.loading(str(self.model_name)):
             if device is None and onnx_text.is_supported(self._folder):
                 return onnx_text.OnnxTextModel(self._folder, self.quantize)

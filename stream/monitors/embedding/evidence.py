@@ -7,7 +7,7 @@ from stream.monitors.base import Finding
 from stream.monitors.embedding.items import ItemModel
 from stream.monitors.embedding.media import Medium, Text
 from stream.monitors.embedding.store import Key
-from stream.wording import counted, shorten
+from stream.wording import shorten
 
 _NEIGHBOURS = 3
 _SHOWN_LENGTH, _SUMMARY_LENGTH = 300, 160
@@ -25,7 +25,7 @@ def item_finding(medium: Medium, model: ItemModel, key: Key, events: Batch, row:
     times, total = model.times_learned(key)
     verdict = f"is unlike the {total:,} normal ones"
     if times:
-        verdict = f"was seen only {counted(times, 'time')} in {total:,}"
+        verdict = f"is rare, {times} of the {total:,} normal ones"
     distances = {}
     if neighbours:
         distances = {"distance": neighbours[0][1], "usual_distance": model.usual_distances}

@@ -24,7 +24,7 @@ class SideFields(Fields):
     def part(self, first_cell: int) -> Part:
         return Part(
             slice(first_cell, None),
-            lambda cells: ~np.isnan(cells).all(axis=1),
+            lambda cells: np.isnan(cells).sum(axis=1) < cells.shape[1],
             lambda: EventModel(len(self.names), build_model(AutoTabular, {})),
         )
 

@@ -14,7 +14,6 @@ from stream.errors import InputError
 from stream.monitors.embedding.media import Medium, Text
 from stream.monitors.embedding.store import Key
 from stream.monitors.inductive.foreign import Model
-from stream.monitors.inductive.reference import evenly
 
 _NEAR = 5
 _MAX_REMEMBERED = 65_536
@@ -95,7 +94,7 @@ class ItemModel:
     @cached_property
     def usual_distances(self) -> list[float]:
         """From a learned item to the nearest other: the median, and what 19 in 20 are within."""
-        sample = evenly(self._places, 128)  # type: ignore[arg-type]
+        sample = self._places[:: len(self._places) // 128 + 1]
         distances = self._learned.nearest_others(1, sample)[0][:, 0] * (self._counts[sample] == 1)
         return self._shown(np.quantile(distances, [0.5, 0.95]))
 

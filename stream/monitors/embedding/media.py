@@ -3,12 +3,13 @@
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 import msgspec
 import numpy as np
 
 from detectors.arrays import Floats, Mask
+from detectors.embedding._encoders.base import RefusedItem
 from detectors.embedding._encoders.media import MediaReader, decode_audio, decode_image
 from detectors.embedding._encoders.resolve import resolve_encoder
 from detectors.embedding._rarity import MAX_CHARACTERS
@@ -31,7 +32,7 @@ Problems = dict[int, str]
 
 
 class Medium(Stateful, ABC):
-    saved = ("store", "encoded")
+    saved: ClassVar[tuple[str, ...]] = ("store", "encoded")
 
     def __init__(self, field: str, cache: int) -> None:
         self.field = field
@@ -72,6 +73,8 @@ class _Encoded(Medium):
         """Stores items, each given with its label."""
         try:
             vectors = self._encoder.encode([item for item, _ in new.values()], batch_size)
+        except RefusedItem:
+            raise
         except ValueError as error:
             raise InputError(f"cannot encode {self.field!r}: {error}") from error
         for (key, (_, label)), vector in zip(new.items(), vectors, strict=True):
@@ -89,24 +92,39 @@ class Text(_Encoded):
     def read(self, events: Batch, problems: Problems) -> Floats:
         column = events.column(self.field)
         column = template_of(column) if self._mask else column
-        keys = keys_of(column.keys)
+        keys = np.where(column.present, keys_of(column.keys), np.nan)
         present = np.flatnonzero(column.present)
         distinct, firsts = np.unique(keys[present], return_index=True)
         is_new = np.array([key not in self.store.in_use for key in distinct.tolist()], bool)
         if is_new.any():
             texts = column[present[firsts[is_new]]].text.to_pylist()
-            self._take(dict(zip(distinct[is_new].tolist(), texts, strict=True)))
-        return np.where(column.present, keys, np.nan)
+            new = self._not_cached(dict(zip(distinct[is_new].tolist(), texts, strict=True)))
+            for key, reason in self._refusals(new).items():
+                problems.update(dict.fromkeys(np.flatnonzero(keys == key).tolist(), reason))
+        return keys
 
-    def _take(self, texts: dict[Key, str]) -> None:
+    def _not_cached(self, texts: dict[Key, str]) -> dict[Key, str]:
         new = {}
         for key, text in texts.items():
             if (vector := self.store.revive(key)) is None:
-                new[key] = text, text[:MAX_CHARACTERS]
+                new[key] = text
             else:
                 self.store.add(key, vector, text[:MAX_CHARACTERS])
-        if new:
-            self._encode(new, 128)
+        return new
+
+    def _refusals(self, texts: dict[Key, str]) -> dict[Key, str]:
+        """Encodes the texts. Halves a request that is refused, to find the ones at fault."""
+        try:
+            if texts:
+                self._encode(
+                    {key: (text, text[:MAX_CHARACTERS]) for key, text in texts.items()}, 128
+                )
+        except RefusedItem as error:
+            if len(texts) == 1:
+                return dict.fromkeys(texts, f"{self.field!r} was refused: {error}")
+            pairs = list(texts.items())
+            return self._refusals(dict(pairs[0::2])) | self._refusals(dict(pairs[1::2]))
+        return {}
 
 
 class Recording(_Encoded):
@@ -159,7 +177,7 @@ class Recording(_Encoded):
 class Vector(Medium):
     """The first length that three events have is the length that all must have."""
 
-    saved = (*Medium.saved, "_width", "_early_widths")  # type: ignore[assignment]
+    saved = (*Medium.saved, "_width", "_early_widths")
 
     def __init__(self, field: str) -> None:
         super().__init__(field, cache=0)
