@@ -109,7 +109,7 @@ class Calibrator(Stateful):
         # The earliest scores come from the poorest models, so they go long before the pool is full.
         kept = min(self._capacity, max(self._taken * 3 // 4, len(raw), 1024))
         self._pool = np.concatenate([self._pool, raw])[-kept:]
-        if self._fresh and self._fresh >= len(self) // 8:
+        if self._fresh and self._fresh >= len(self) // 5:
             self._fresh = 0
             self._tabulate(np.sort(self._pool))
 
@@ -120,9 +120,13 @@ class Calibrator(Stateful):
         ranks = np.concatenate([size - from_top.round(), np.linspace(0, size * 0.8, 16)])
         knots = np.unique(pool[ranks.astype(int)])
         knots = knots[np.diff(knots, prepend=-np.inf) > _ROUNDING * np.abs(knots)]
-        # One more knot lets the surprise climb past a value at which many scores are tied.
-        higher = pool[pool > knots[-1] + _ROUNDING * abs(knots[-1])]
-        self._knots = np.append(knots, higher[0] if len(higher) else knots[-1] + self._scale)
+        # Past a value at which many scores are tied, the surprise climbs at once.
+        slack = _ROUNDING * np.abs(knots)
+        first, after = pool.searchsorted(knots - slack), pool.searchsorted(knots + slack, "right")
+        tied = (after - first > np.maximum((size - after) / 4, 2)) & (after < size)
+        ramps = knots[tied] + (pool[after[tied]] - knots[tied]) / 10
+        last = pool[after[-1]] if after[-1] < size else knots[-1] + self._scale
+        self._knots = np.unique(np.concatenate([knots, ramps, [last]]))
         at_least = size - np.searchsorted(pool, self._knots - _ROUNDING * np.abs(self._knots) / 2)
         self._levels = np.log10((size + 1) / np.maximum(at_least, 0.5))
         self._levels += np.arange(len(self._levels)) * 1e-9

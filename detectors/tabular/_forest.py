@@ -76,22 +76,24 @@ def _grow(
 
 @kernel
 def _walk(
-    tiles: Floats, split_on: Ints, cuts: Floats, paths: Floats, nodes: Ints, totals: Floats
+    cells: Floats, starts: Ints, cuts: Floats, paths: Floats, nodes: Ints, totals: Floats
 ) -> None:
-    leaves = cuts.shape[1]
-    for tile in range(len(tiles)):
-        for tree in range(len(cuts)):
+    """Takes all the rows of a tile down one level at a time, so that no load waits for another."""
+    for tree in range(len(cuts)):
+        start, cut, path = starts[tree], cuts[tree], paths[tree]
+        for tile in range(len(cells)):
+            own, total = cells[tile], totals[tile]
             for row in range(len(nodes)):
                 nodes[row] = 1
             level = 1
-            while level < leaves:
+            while level < len(cut):
                 for row in range(len(nodes)):
-                    node = nodes[row]
-                    right = tiles[tile, split_on[tree, node], row] > cuts[tree, node]
-                    nodes[row] = node + node + np.uint32(right)
+                    node = np.uint64(nodes[row])
+                    right = own[np.uint64(start[node]) + np.uint64(row)] > cut[node]
+                    nodes[row] = node + node + np.uint64(right)
                 level *= 2
             for row in range(len(nodes)):
-                totals[tile, row] += paths[tree, nodes[row]]
+                total[row] += path[nodes[row]]
 
 
 class Forest:
@@ -117,9 +119,10 @@ class Forest:
 
     def depth(self, tiles: Floats) -> Floats:
         """Each tiled row's mean path length, as a share of the usual one: low is strange."""
-        totals = np.zeros((len(tiles), tiles.shape[2]))
-        nodes = np.empty(tiles.shape[2], np.uint32)
-        _walk(tiles, self._split_on, self._cuts, self._paths, nodes, totals)
+        count, _, width = tiles.shape
+        starts = self._split_on * np.uint32(width) if width > 1 else self._split_on
+        totals, nodes = np.zeros((count, width)), np.empty(width, np.uint32)
+        _walk(tiles.reshape(count, -1), starts, self._cuts, self._paths, nodes, totals)
         return totals.ravel() / self._usual_total
 
 

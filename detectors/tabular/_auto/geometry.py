@@ -11,34 +11,46 @@ _SAMPLES, _SAMPLE_SIZE = 8, 24
 
 
 @kernel
-def _reduce(tiles: Floats, weights: Floats, least: bool, line: Floats, results: Floats) -> None:
-    """For each group of linear forms (constant last), their least value or sum of squares."""
+def _reduce(tiles: Floats, weights: Floats, least: bool, lines: Floats, results: Floats) -> None:
+    """For each group of linear forms (constant last), their least value or sum of squares.
+
+    Forms go two at a time and features four at a time, which is what fits in the registers.
+    """
+    width, one, two = tiles.shape[2], lines[0], lines[1]
     for tile in range(len(tiles)):
+        cells = tiles[tile]
         for group in range(len(weights)):
-            result = results[group, tile]
-            for form in range(weights.shape[1]):
-                own = weights[group, form]
-                constant = own[-1]
-                for row in range(len(line)):
-                    line[row] = constant
-                for at in range(0, tiles.shape[1], STEP):
-                    a, b, c, d = own[at], own[at + 1], own[at + 2], own[at + 3]
-                    if a == 0 and b == 0 and c == 0 and d == 0:
-                        continue
-                    p, q = tiles[tile, at], tiles[tile, at + 1]
-                    r, s = tiles[tile, at + 2], tiles[tile, at + 3]
-                    for row in range(len(line)):
-                        line[row] += (a * p[row] + b * q[row]) + (c * r[row] + d * s[row])
-                for row in range(len(line)):
-                    value, so_far = line[row], result[row]
-                    lower = value if value < so_far else so_far
-                    result[row] = lower if least else so_far + value * value
+            result, own = results[group, tile], weights[group]
+            for form in range(0, len(own), 2):
+                for at in range(0, len(cells), STEP):
+                    a, b, c, d = (
+                        own[form, at],
+                        own[form, at + 1],
+                        own[form, at + 2],
+                        own[form, at + 3],
+                    )
+                    e, f = own[form + 1, at], own[form + 1, at + 1]
+                    g, h = own[form + 1, at + 2], own[form + 1, at + 3]
+                    if at > form + 1 and not least:
+                        break  # A whitening is triangular.
+                    for row in range(width):
+                        p, q = cells[at, row], cells[at + 1, row]
+                        r, s = cells[at + 2, row], cells[at + 3, row]
+                        one[row] += (a * p + b * q) + (c * r + d * s)
+                        two[row] += (e * p + f * q) + (g * r + h * s)
+                a, b = own[form, len(cells)], own[form + 1, len(cells)]
+                for row in range(width):
+                    p, q, so_far = one[row] + a, two[row] + b, result[row]
+                    lower = p if p < q else q
+                    lower = lower if lower < so_far else so_far
+                    result[row] = lower if least else so_far + p * p + q * q
+                    one[row] = two[row] = 0.0
 
 
 def _reduced(tiles: Floats, weights: Floats, least: bool) -> Floats:
     count, _, width = tiles.shape
     results = np.full((len(weights), count, width), np.inf if least else 0, np.float32)
-    _reduce(tiles, weights, least, np.empty(width, np.float32), results)
+    _reduce(tiles, weights, least, np.zeros((2, width), np.float32), results)
     return results.reshape(len(weights), -1)
 
 
@@ -125,13 +137,16 @@ class Neighbours:
 
     def __init__(self, rows: Floats, rng: np.random.Generator) -> None:
         chosen = rng.permutation(len(rows))[: _SAMPLES * _SAMPLE_SIZE]
-        samples = rows[np.resize(chosen, (_SAMPLES, min(_SAMPLE_SIZE, len(rows))))]
+        samples = rows[np.resize(chosen, (_SAMPLES, _SAMPLE_SIZE))]
         lengths = (samples**2).sum(axis=2, keepdims=True)
         self._weights = np.concatenate([-2 * samples, lengths], axis=2).astype(np.float32)
+        self._identity = np.eye(rows.shape[1], rows.shape[1] + 1, dtype=np.float32)[None]
 
     def distance(self, tiles: Floats) -> Floats:
         squares = _reduced(tiles, self._weights, least=True)
-        identity = np.eye(tiles.shape[1], tiles.shape[1] + 1, dtype=np.float32)[None]
-        squares += _reduced(tiles, identity, least=False)
+        squares += _reduced(tiles, self._identity, least=False)
         # The constant drowns the rounding error of a distance between equal rows.
-        return np.sqrt(np.abs(squares) + np.float32(0.01)).cumsum(axis=0)[-1] / _SAMPLES
+        distances = np.sqrt(np.abs(squares) + np.float32(0.01))
+        while len(distances) > 1:  # NumPy's own sum would order the terms by the batch's shape.
+            distances = distances[::2] + distances[1::2]
+        return distances[0] / _SAMPLES

@@ -44,16 +44,19 @@ class Fields(Stateful):
 
     def encode(self, events: Batch, judge: "Judge | None", extra: int = 0) -> tuple[Batch, Floats]:
         """The events that have no text in a numeric field, as rows with `extra` blank cells."""
-        if judge is not None:
-            events = self._without_text(events, self._named(NUMBER), judge)
         columns = [events.column(name) for name in self.names]
+        typed = zip(self.names, self.kinds, columns, strict=True)
+        spelled = [name for name, kind, each in typed if kind == NUMBER and not each.holds_numbers]
+        if spelled and judge is not None:
+            events = self._without_text(events, spelled, judge)
+            columns = [events.column(name) for name in self.names]
         cells = np.empty((len(columns) + extra, len(events)))
         for at, (kind, column) in enumerate(zip(self.kinds, columns, strict=True)):
             cells[at] = _cells(kind, column)
             if kind == CATEGORY and self._in_run < _SPELLED_PER_RUN:
                 self._note_spellings(at, column[: _SPELLED_PER_RUN - self._in_run])
         if None in self.kinds:
-            has_one = np.any([events.column(name).present for name in self._named(None)], axis=0)
+            has_one = np.any([events.column(name).present for name in self._untyped()], axis=0)
             if has_one.any():
                 self._waiting.append((events[has_one], self._in_run + np.flatnonzero(has_one)))
         self._in_run += len(events)
@@ -75,10 +78,10 @@ class Fields(Stateful):
                     rows[places[places >= 0], at] = _cells(kind, column)[places >= 0]
                 if kind == CATEGORY:
                     self._note_spellings(at, column[-_MAX_SPELLINGS:])
-        if judge is not None:
-            numeric = [name for name, kind in decided.items() if kind == NUMBER]
+        numeric = [name for name, kind in decided.items() if kind == NUMBER]
+        if numeric and judge is not None:
             events = self._without_text(events, numeric, judge)
-        unknown = [events.column(name).present for name in self._named(None)]
+        unknown = [events.column(name).present for name in self._untyped()]
         events = events[np.any([np.zeros(len(events), bool), *unknown], axis=0)][-_MAX_WAITING:]
         self._waiting = [(events, np.full(len(events), -1))] if len(events) else []
         return bool(decided)
@@ -95,8 +98,8 @@ class Fields(Stateful):
         self._spellings = [dict(each) for each in state["spellings"]]
         self._waiting = list(map(tuple, state["waiting"]))
 
-    def _named(self, wanted: str | None) -> list[str]:
-        return [name for name, kind in zip(self.names, self.kinds, strict=True) if kind == wanted]
+    def _untyped(self) -> list[str]:
+        return [name for name, kind in zip(self.names, self.kinds, strict=True) if kind is None]
 
     def _gathered(self) -> tuple[Batch, Ints]:
         batches, places = zip(*self._waiting, strict=True)
@@ -111,17 +114,13 @@ class Fields(Stateful):
                     del known[next(iter(known))]
 
     def _without_text(self, events: Batch, numeric: Sequence[str], judge: "Judge") -> Batch:
-        spelled = [name for name in numeric if not events.column(name).holds_numbers]
-        if not spelled:
-            return events
-
         def reason(row: int) -> str:
-            name = next(name for name in spelled if events.column(name).words[row])
+            name = next(name for name in numeric if events.column(name).words[row])
             text = shorten(events.column(name).string(row) or "")
             hint = f"if it is a category, set types: {{{name}: category}}"
             return f"{name} is {text!r}, which is not a number; {hint}"
 
-        bad = np.any([events.column(name).words for name in spelled], axis=0)
+        bad = np.any([events.column(name).words for name in numeric], axis=0)
         return judge.reject(events, bad, reason)
 
 

@@ -71,7 +71,7 @@ class EventMonitor(InductiveMonitor):
         return EventModel(self._width, detector, in_unit_range=is_online(self._class))
 
     def scored(self, rows: Floats, surprise: Floats, first_number: int) -> None:
-        odd = np.flatnonzero(surprise >= _GROUPED_FROM)
+        (odd,) = (surprise >= _GROUPED_FROM).nonzero()
         self._grouped = {}
         if len(odd):
             fields = self._leads.follow(self._blame(rows[odd])[0].strengths, first_number + odd)

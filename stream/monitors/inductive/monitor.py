@@ -20,7 +20,7 @@ from stream.units import HOUR, NEVER
 if TYPE_CHECKING:
     from stream.judge import Judge
 
-_SHORTEST_RUN, _LONGEST_RUN = 128, 4096
+_SHORTEST_RUN, _LONG_RUN = 128, 4096
 _FEWEST_ROWS = 32
 _MAX_ACCEPTED = 256
 _MAX_TRAINING_ROWS = 65_536
@@ -120,8 +120,8 @@ class InductiveMonitor(Monitor):
         """Learns known-good events in place of a warm-up."""
         sample, stride, count = NO_ROWS, 1, 0
         for batch in batches:
-            for start in range(0, len(batch), _LONGEST_RUN):
-                _, rows = self.encode(batch[start : start + _LONGEST_RUN], None)
+            for start in range(0, len(batch), _LONG_RUN):
+                _, rows = self.encode(batch[start : start + _LONG_RUN], None)
                 self.review(rows, np.ones(len(rows), bool), None)
                 sample = stacked(sample, rows[-count % stride :: stride])
                 count += len(rows)
@@ -199,7 +199,7 @@ class InductiveMonitor(Monitor):
             events=events,
         )
         serials = judge.assess(scores)
-        if len(flagged := np.flatnonzero(serials >= 0)):
+        if len(flagged := (serials >= 0).nonzero()[0]):
             self.judged(rows, flagged)
         serials = np.where(judge.unlearned(events.time, entity), UNLEARNED, serials)
         self._run.add(rows, raw, surprise, serials)
@@ -236,13 +236,14 @@ class InductiveMonitor(Monitor):
 
     def _plan_run(self, eventful: bool, judge: "Judge") -> None:
         """Long runs are cheap; short ones let a change be followed, or accepted, on time."""
-        length = min(2 * self._run_length, _LONGEST_RUN, self._refit_every)
+        longest = 4 * _LONG_RUN if self._fitted_on.shape[1] <= 32 else _LONG_RUN
+        length = min(2 * self._run_length, longest, self._refit_every)
         length = min(length, max(self._seen, len(self.reference)) // 4)
         if self._run_started > -NEVER:
             elapsed = max(judge.clock - self._run_started, 1)
             length = min(length, self._run_length * min(judge.new_normal, HOUR) // elapsed)
         self._run_started = judge.clock
-        self._run_length = max(_SHORTEST_RUN, length // 8 if eventful else length)
+        self._run_length = max(_SHORTEST_RUN, min(length // 8, 1024) if eventful else length)
         if self.model is None:
             self._run_length = self._warm_up - len(self.reference)
 
