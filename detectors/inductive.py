@@ -72,7 +72,7 @@ class InductiveDetector(Detector, ABC):
             width = getattr(self, "n_features_in_", rows.shape[1])
             if rows.shape[1] != width:
                 raise ValueError(f"{name} was fitted on {width} features, got {rows.shape[1]}")
-        return self.score(rows) if len(rows) else np.empty(0)
+        return self._decision_scores(rows) if len(rows) else np.empty(0)
 
     def predict(self, X: Any, return_confidence: bool = False) -> Any:
         """1 for each row that scores above `threshold_`, 0 for the others."""
@@ -92,6 +92,10 @@ class InductiveDetector(Detector, ABC):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "threshold_")
+
+    def _decision_scores(self, rows: Floats) -> Floats:
+        """Override it where PyOD's scale would not suit a monitor."""
+        return self.score(rows)
 
     def _confidence(self, scores: Floats) -> Floats:
         flagged = scores > self.threshold_

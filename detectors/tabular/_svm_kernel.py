@@ -12,6 +12,7 @@ from detectors.tabular._spread import squared_lengths
 KERNELS = ("rbf", "linear", "poly", "sigmoid")
 _UNDERFLOW = -700.0
 """The exponential is slow below this, and as good as zero."""
+_LEAST_LEVEL = 1e-300
 
 
 def seeded(machine: Any) -> Any:
@@ -43,15 +44,12 @@ class Similarity:
             ones = np.ones(len(vectors))
             vectors = -gamma * np.column_stack([-2 * centred, squared_lengths(centred), ones])
         self._columns = np.ascontiguousarray(vectors.T)
+        self._block = max(2**16 // len(vectors), vectors.shape[1], 16)
 
     def to_vectors(self, rows: Floats) -> Floats:
         if self._kind != "rbf":
             return self._from_products(rows @ self._columns)
-        extended = np.ones((len(rows), len(self._columns)))
-        extended[:, :-2] = rows - self._centre
-        extended[:, -1] = squared_lengths(extended[:, :-2])
-        exponents = extended @ self._columns
-        return np.exp(exponents.clip(_UNDERFLOW, 0, out=exponents), out=exponents)
+        return _exponential(self._exponents(rows))
 
     def to_itself(self, rows: Floats) -> Floats:
         if self._kind == "rbf":
@@ -59,8 +57,24 @@ class Similarity:
         return self._from_products(squared_lengths(rows))
 
     def weighted_sum(self, rows: Floats, weights: Floats) -> Floats:
-        size = max(2**16 // len(weights), rows.shape[1], 16)
-        return in_blocks(lambda block: self.to_vectors(block) @ weights, rows, size)
+        return in_blocks(lambda block: self.to_vectors(block) @ weights, rows, self._block)
+
+    def log_shortfall(self, rows: Floats, weights: Floats, level: float) -> Floats:
+        """log(level ÷ weighted sum) for ``rbf``. It goes on growing where the sum underflows."""
+
+        def log_sum(block: Floats) -> Floats:
+            exponents = self._exponents(block)
+            highest = exponents.max(axis=1)
+            exponents -= highest[:, None]
+            return highest + np.log(_exponential(exponents) @ weights)
+
+        return np.log(max(level, _LEAST_LEVEL)) - in_blocks(log_sum, rows, self._block)
+
+    def _exponents(self, rows: Floats) -> Floats:
+        extended = np.ones((len(rows), len(self._columns)))
+        extended[:, :-2] = rows - self._centre
+        extended[:, -1] = squared_lengths(extended[:, :-2])
+        return extended @ self._columns
 
     def _from_products(self, products: Floats) -> Floats:
         if self._kind == "linear":
@@ -72,3 +86,7 @@ class Similarity:
         for _ in range(self._degree):  # Many times faster than a general power.
             power *= shifted
         return power
+
+
+def _exponential(exponents: Floats) -> Floats:
+    return np.exp(exponents.clip(_UNDERFLOW, 0, out=exponents), out=exponents)

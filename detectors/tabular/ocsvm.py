@@ -15,9 +15,11 @@ class OCSVM(SklearnDetector):
     """Scores a row by how far it is outside a boundary that leaves out a share `nu` of the data.
 
     Schölkopf et al., 2001. The parameters are those of scikit-learn's ``OneClassSVM``.
+    `decision_function` has PyOD's scale, which grows with the training rows. Monitors get the same
+    ranking on a scale that does not, and that has no ceiling.
 
     Cost: `nu` × rows × features for each score; the fit grows with rows² or faster.
-    Blind spots: unscaled fields. With the ``rbf`` kernel, all far rows get the same score.
+    Blind spots: unscaled fields. With ``rbf``, `decision_function` ties on all far rows.
 
     >>> OCSVM().fit([[0], [0.2], [0.4], [0.6], [0.8]]).predict([[0.4], [5]]).tolist()
     [0, 1]
@@ -55,6 +57,15 @@ class OCSVM(SklearnDetector):
             self._similarity = Similarity(vectors, self.kernel, gamma, self.degree, self.coef0)
 
     def score(self, rows: Floats) -> Floats:
+        weights = self.dual_coef_[0]
+        if self._similarity is not None and self.kernel == "rbf":
+            return self._similarity.log_shortfall(rows, weights, -self.intercept_[0])
+        return self._decision_scores(rows) / weights.sum()
+
+    def _training_scores(self, rows: Floats) -> Floats:
+        return self._decision_scores(rows)
+
+    def _decision_scores(self, rows: Floats) -> Floats:
         if self._similarity is None:
             return -self.detector_.decision_function(rows)
         return -self.intercept_ - self._similarity.weighted_sum(rows, self.dual_coef_[0])

@@ -18,11 +18,12 @@ class SVDD(InductiveDetector):
     """Finds the smallest sphere, in a kernel's feature space, with all but a share `nu` inside.
 
     Tax and Duin, 2004. The score is the squared distance from the centre less `radius_` squared.
-    With the ``rbf`` kernel it ranks as `OCSVM` does; with ``linear`` or ``poly`` it still
-    encloses the data, which `OCSVM` does not. It learns from `max_samples` rows at most.
+    With the ``rbf`` kernel that has a ceiling, so it is put on a log scale, still 0 on the sphere,
+    and ranks as `OCSVM` does. With ``linear`` or ``poly`` it encloses the data, which `OCSVM` does
+    not. It learns from `max_samples` rows at most.
 
     Cost: `nu` × samples × features for each score; the fit holds samples² numbers.
-    Blind spots: unscaled fields. With the ``rbf`` kernel, all far rows get the same score.
+    Blind spots: unscaled fields, and training anomalies, which become support vectors.
 
     >>> sphere = SVDD(kernel="linear").fit([[-2, 0], [2, 0], [0, 1], [0, 0]])
     >>> round(sphere.radius_, 2), sphere.decision_function([[0, 3]]).round(2).tolist()
@@ -53,9 +54,11 @@ class SVDD(InductiveDetector):
         self.support_, self.support_vectors_ = chosen[support], sample[support]
         self._similarity = kernel(self.support_vectors_)
         to_centre = self._similarity.weighted_sum(self.support_vectors_, self.dual_coef_)
-        self.radius_ = float(np.sqrt(max(to_centre @ self.dual_coef_ - self._offset, 0)))
+        self.radius_ = max(float(to_centre @ self.dual_coef_) - self._offset, 0.0) ** 0.5
 
     def score(self, rows: Floats) -> Floats:
+        if self.kernel == "rbf":
+            return self._similarity.log_shortfall(rows, self.dual_coef_, (1 + self._offset) / 2)
         to_centre = self._similarity.weighted_sum(rows, self.dual_coef_)
         return self._similarity.to_itself(rows) - 2 * to_centre + self._offset
 

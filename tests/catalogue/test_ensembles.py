@@ -54,6 +54,10 @@ def test_members_come_in_any_form_and_are_not_touched():
     assert ensemble.predict(FRESH[:3] * 50).all()
 
 
+def test_the_default_detector_can_be_a_member():
+    assert Ensemble(["auto", "ecod"], "maximum").fit(TRAINING).predict(FRESH[:3] * 50).all()
+
+
 def test_threads_do_not_change_the_result():
     members = ["hbos", "svdd", {"name": "gmm", "n_components": 2}, "lof", "kmeans"]
     serial, parallel = (Ensemble(members, n_jobs=n, random_state=1).fit(TRAINING) for n in (1, 3))

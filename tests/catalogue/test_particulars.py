@@ -63,6 +63,15 @@ def test_svdd_ranks_as_the_one_class_machine_with_a_gaussian_kernel():
     assert spearmanr(sphere.decision_scores_, machine.decision_scores_)[0] > 0.999
 
 
+@pytest.mark.parametrize("name", ["ocsvm", "svdd"])
+def test_machines_give_monitors_a_steady_scale_without_a_ceiling(name):
+    small, large = (build(name, gamma=0.25).fit(normal(count)) for count in (400, 1600))
+    rows = normal(seed=1)
+    assert small.score(rows).std() == pytest.approx(large.score(rows).std(), rel=0.4)
+    assert spearmanr(small.score(rows), small.decision_function(rows))[0] > 0.9999
+    assert (np.diff(small.score(np.outer([1e1, 1e3, 1e6], np.ones(4)))) > 1).all()
+
+
 @pytest.mark.parametrize("clusters", [2, 4, 6])
 def test_kmeans_counts_clusters_and_gives_outliers_none(clusters):
     rows = normal(360, 6) + 12 * np.eye(6)[np.arange(360) % clusters]
@@ -98,7 +107,10 @@ def test_lunars_frozen_models_compute_what_torch_trained(kind):
     ("name", "params"),
     [
         ("auto_encoder", {"epoch_num": 20, "batch_norm": False, "optimizer_name": "rmsprop"}),
-        ("deep_svdd", {"epochs": 20, "use_ae": True, "hidden_neurons": [32, 16, 8]}),
+        (
+            "deep_svdd",
+            {"epochs": 20, "use_ae": True, "hidden_neurons": [32, 16, 8], "learning_rate": 1e-3},
+        ),
         ("deep_svdd", {"epochs": 20, "hidden_neurons": [16], "c": 0.2}),
         ("lunar", {"n_epochs": 40, "model_type": "SCORE", "scaler": StandardScaler()}),
         ("lunar", {"n_epochs": 40, "negative_sampling": "UNIFORM", "scaler": False}),

@@ -130,6 +130,7 @@ def test_hdbscan_gives_pyods_scores_within_clusters():
 @pytest.mark.parametrize(
     ("name", "params", "agreement"),
     [
+        ("iforest", {}, 0.95),
         ("lunar", {"n_epochs": 10}, 0.85),
         ("lunar", {"n_epochs": 10, "model_type": "SCORE", "negative_sampling": "UNIFORM"}, 0.85),
         ("auto_encoder", {"epoch_num": 3, "verbose": 0}, 0.8),
@@ -137,7 +138,7 @@ def test_hdbscan_gives_pyods_scores_within_clusters():
     ],
     ids=str,
 )
-def test_networks_rank_much_as_pyods(name, params, agreement):
+def test_detectors_that_use_chance_rank_much_as_pyods(name, params, agreement):
     ours, theirs = fit_both(name, random_state=0, **params)
     rows = np.vstack([FRESH, FRESH * 2])
     assert spearmanr(ours.decision_function(rows), theirs.decision_function(rows))[0] > agreement

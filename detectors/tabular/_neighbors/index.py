@@ -55,7 +55,7 @@ class Neighbors:
         return distances[:, first:], indices[:, first:]
 
     def _prepared(self, rows: Floats) -> Floats:
-        rows = np.require(rows, np.float64, "CW")
+        rows = np.require(rows, np.float64, ["C", "W"])
         if not self._cosine:
             return rows
         # Half the squared distance of unit vectors is their cosine distance. Zero vectors get an
