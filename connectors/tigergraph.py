@@ -1,4 +1,4 @@
-"""Loads a graph monitor's node attributes and standing edges from TigerGraph; writes scores back."""
+"""Loads node attributes and standing edges from TigerGraph, and writes scores back."""
 
 import logging
 import re

@@ -32,9 +32,9 @@ class AutoGraph(GraphDetector):
     Time is near linear in the edges. It assumes that linked nodes tend to be alike, and on one
     snapshot it cannot tell a standing hub from a new one: a graph monitor can.
 
-    >>> ring = [(i, (i + 1) % 200) for i in range(200)]
+    >>> ring = [(i, (i + 1) % 900) for i in range(900)]
     >>> clique = [(i, j) for i in range(0, 200, 25) for j in range(0, i, 25)]
-    >>> fitted = AutoGraph().fit(np.zeros((200, 1)), edge_index=np.array(ring + clique).T)
+    >>> fitted = AutoGraph().fit(np.zeros((900, 1)), edge_index=np.array(ring + clique).T)
     >>> str(fitted.kinds_[25]), int(fitted.labels_[25])
     ('dense group', 1)
     """

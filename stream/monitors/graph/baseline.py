@@ -1,6 +1,5 @@
 """Judges each node against its own past, and that change against those in earlier windows."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -47,7 +46,16 @@ class Baseline(Stateful):
     """
 
     saved = ("_peaks", "_held", "_serials", "_accepted", "_flagged", "_typical")
-    saved += ("_next_lesson", "_learned", "_changes", "_pooled", "_counted", "_notable", "_runs")
+    saved += (
+        "_next_lesson",
+        "_learned",
+        "_changes",
+        "_pooled",
+        "_counted",
+        "_notable",
+        "_runs",
+        "_chances",
+    )
 
     def __init__(self, measures: list[str], types: int, window: int, every: int) -> None:
         self.measures = measures
@@ -66,6 +74,7 @@ class Baseline(Stateful):
         self._next_lesson = -NEVER
         self._learned = self._changes = self._pooled = 0
         self._counted = -1
+        self._chances = np.array([10**_NOTABLE, len(measures)]) * 5
         self._tails = [Tails(len(measures)) for _ in range(types)]
         self._notable = np.zeros(0, np.int64)
         self._runs = np.full(2, 10.0)
@@ -103,13 +112,14 @@ class Baseline(Stateful):
             return Verdict(values, usual, excess, surprises, surprises[0])
         for kind, rows in graph.by_type:
             surprises[:, rows] = self._tails[kind].surprises(excess[:, rows])
-        # However still the past was, a small change is no more surprising than its own noise.
-        np.minimum(surprises, _normal_surprise(excess), out=surprises)
+        np.minimum(surprises, _most_surprise(excess), out=surprises)
         return Verdict(values, usual, excess, surprises, self.of_any(surprises.max(axis=0)))
 
     def of_any(self, highest: Floats) -> Floats:
         """The surprise that any of the measures is this surprising."""
-        measures = len(self.measures)
+        nodes, notable = self._chances
+        # Measures that move together, or never, are fewer chances than their number.
+        measures = min(max(notable / nodes * 10**_NOTABLE, 1), len(self.measures))
         return highest + np.log10((1 + (measures - 1) * 10.0**-highest) / measures)
 
     def learn(self, graph: Snapshot, verdict: Verdict, serials: Ints, barred: Mask) -> None:
@@ -126,6 +136,9 @@ class Baseline(Stateful):
         if self.learning:
             self._pool(lesson)
             lesson = lesson._replace(excess=None)
+        else:
+            notable = np.count_nonzero(verdict.surprises.max(axis=0) > _NOTABLE)
+            self._chances = 0.98 * self._chances + [len(graph), min(notable, len(graph) / 10 + 1)]
         self._lessons.append(lesson)
 
     def accept(self, serial: int) -> None:
@@ -213,10 +226,10 @@ def _level(counts: Floats) -> Floats:
     return 2 / _VARIATION * np.arcsinh(_VARIATION * np.sqrt(counts))
 
 
-def _normal_surprise(z: Floats) -> Floats:
-    """About −log10 of a standard normal's tail, and strictly increasing."""
-    above = np.maximum(z, 0)
-    return (above * above / 2 + np.log(2 + 2.4 * above)) / (math.log(10) * (1 + above - z))
+def _most_surprise(excess: Floats) -> Floats:
+    """However still the past was, a change within a count's own noise is not very surprising."""
+    above = np.maximum(excess, 0)
+    return (1 + 4 * above) / (1 + above - excess)
 
 
 def _growth(volume: Floats, peaks: Floats) -> float:
@@ -224,7 +237,8 @@ def _growth(volume: Floats, peaks: Floats) -> float:
     if np.count_nonzero(peaks) < _BUSIEST:
         return 1.0
     busiest = np.argpartition(peaks, -_BUSIEST)[-_BUSIEST:]
+    peaks = peaks.astype(np.float64)
     ratios = (volume[busiest] + 1) / (peaks[busiest] + 1)
     order = np.argsort(ratios)
-    weights = np.minimum(peaks[busiest], np.sort(peaks[busiest])[-3])[order].cumsum()
+    weights = (np.minimum(peaks[busiest], np.sort(peaks[busiest])[-3])[order] ** 2.0).cumsum()
     return max(float(ratios[order[np.searchsorted(weights, weights[-1] / 2)]]), 1.0)

@@ -25,7 +25,7 @@ _REMEMBERED = 64
 _SAMPLED = 4096
 _FEWEST = 8
 _FEWEST_NEIGHBOURS = 3
-_STEP = 0.4
+_STEP = 0.3
 """Where many values tie, they show no spread, and only a change of several times counts."""
 
 
@@ -113,9 +113,14 @@ class Measurer(Stateful):
 
 
 def _unit(sample: Floats) -> float:
-    """arcsinh(value ÷ unit) is linear near zero and logarithmic past the usual size."""
+    """arcsinh(value ÷ unit) is linear near zero and logarithmic where most sizes are."""
     sizes = np.sort(np.abs(sample[sample != 0]))
-    return float(sizes[len(sizes) // 2]) / 2 if len(sizes) else 1.0
+    if not len(sizes):
+        return 1.0
+    if 0.1 < np.count_nonzero(sample < 0) / len(sizes) < 0.9:
+        return 2 * float(sizes[len(sizes) // 2])
+    # Where nearly all are zero, any other value is far from them.
+    return float(sizes[len(sizes) // 10]) / 2 * min(4 * len(sizes) / len(sample), 1)
 
 
 def _neighbours_mean(graph: Snapshot, number: int) -> Floats:

@@ -55,7 +55,7 @@ class Scoring(Stateful):
         self._refits += 1
         verdict = baseline.judge(graph, values)
         shared = None
-        if not self._model and not baseline.learning:
+        if not baseline.learning:
             self._complete_groups(graph, verdict, measures.cohesion)
             shared = self._share(graph, verdict)
         findings = Findings(self._settings, graph, measures, verdict, baseline.measures, shared)
@@ -85,7 +85,7 @@ class Scoring(Stateful):
 
     def _complete_groups(self, graph: Snapshot, verdict: Verdict, cohesion: Floats) -> None:
         """A member of a surprising tight group is as surprising, whatever its own past."""
-        surprises = verdict.surprises[COUNTS.index(DENSE)]
+        surprises = verdict.surprises[self.baseline.measures.index(MODEL if self._model else DENSE)]
         notable = (surprises >= _WORTH_SHARING) & (cohesion >= _TIGHT)
         if np.count_nonzero(notable) < _TIGHT:
             return
@@ -103,7 +103,7 @@ class Scoring(Stateful):
 
     def _share(self, graph: Snapshot, verdict: Verdict) -> Ints | None:
         """Nodes that newly crowd onto one of another type, such as a device, share its surprise."""
-        if len(graph.by_type) == 1:
+        if self._model or len(graph.by_type) == 1:
             return None
         crowded = self.baseline.of_any(verdict.surprises[COUNTS.index(FAN_IN)])
         edges = np.flatnonzero((crowded >= _WORTH_SHARING)[graph.target])

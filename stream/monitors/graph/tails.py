@@ -10,8 +10,8 @@ from detectors.state import Stateful
 _LOWEST, _WIDTH, _BINS = -8.0, 0.25, 256
 _TAIL = 30.0
 """Ranks are trusted up to this many from the top."""
-_PRIOR, _PRIOR_SCALE = 3.0, 0.6
-_NARROWEST = 0.35
+_PRIOR, _PRIOR_SCALE = 3.0, 0.5
+_NARROWEST = 0.25
 _FEWEST_KEPT, _WINDOWS_KEPT = 20_000, 500
 _LN10 = math.log(10)
 
@@ -24,10 +24,11 @@ class Tails(Stateful):
     incident counts once: a ring of twelve moves the tail little, twelve lone alerts move it much.
     """
 
-    saved = ("_counts", "_levels", "_scales")
+    saved = ("_counts", "_levels", "_scales", "_windows")
 
     def __init__(self, measures: int) -> None:
         self._counts = np.zeros((measures, _BINS))
+        self._windows = 0.0
         self._levels, self._scales = _tabulate(self._counts)
 
     def surprises(self, excess: Floats) -> Floats:
@@ -54,7 +55,10 @@ class Tails(Stateful):
         excess = excess - np.maximum(surprises - beyond_chance, 0) * _LN10 * self._scales[:, None]
         bins = np.clip((excess - _LOWEST) // _WIDTH, 0, _BINS - 1).astype(np.int64)
         bins += np.arange(len(bins))[:, None] * _BINS
-        self._counts *= 1 - weight * min(1 / _WINDOWS_KEPT, nodes / _FEWEST_KEPT)
+        # The first windows were judged against short pasts, so they fade sooner.
+        self._windows += weight
+        fading = min(1 / _WINDOWS_KEPT, nodes / _FEWEST_KEPT) + 1.5 / (self._windows + 3)
+        self._counts *= 1 - weight * fading
         self._counts += np.bincount(bins.ravel(), weights.ravel(), self._counts.size).reshape(
             self._counts.shape
         )
