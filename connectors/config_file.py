@@ -66,7 +66,15 @@ def parse_config(
         raise InputError(f"{name}, line {line}: not valid YAML: {error.problem}") from None
     except (yaml.YAMLError, RecursionError):
         raise InputError(f"{name} is not valid YAML, or nests too deeply") from None
-    return _validated({**_with_variables(keys, (), lines, name), **(overrides or {})}, lines, name)
+    keys = {**_with_variables(keys, (), lines, name), **(overrides or {})}
+    try:
+        return _validated(keys, lines, name)
+    except InputError as error:
+        message = str(error)
+        for variable in _VARIABLE.findall(text):
+            if len(secret := os.environ.get(variable, "")) > 3:
+                message = message.replace(secret, f"${{{variable}}}")
+        raise InputError(message) from None
 
 
 def from_options(keys: dict[str, Any]) -> Config:
@@ -137,7 +145,7 @@ def _explained(error: ValidationError, lines: dict[Location, int], name: str) ->
             case "union_tag_invalid":
                 message = "'kind' must be event, embedding, series or graph"
             case "string_pattern_mismatch" if key in ("[key]", "name"):
-                message = "a name is up to 80 letters, digits, dots, hyphens and underscores"
+                message = "a name is up to 80 ASCII letters, digits, dots, hyphens and underscores"
         place = f", line {lines[where]} ({'.'.join(map(str, where))})" if where else ""
         about = f"{key}: " if key and not where and problem["type"] != "missing" else ""
         yield f"{name}{place}: {about}{message.removeprefix('Value error, ')}"

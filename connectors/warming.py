@@ -32,8 +32,14 @@ def not_in_history(events: Batch, resume: int) -> Batch:
     return events if resume == -NEVER else events[events.time >= resume]
 
 
+def refresh(lane: Lane, config: Config) -> None:
+    """For a restored lane: its node records, or its encoder, may have changed."""
+    if getattr(lane.monitor, "encoder_changed", False):
+        _train(lane, config)
+    load_nodes(lane, config)
+
+
 def load_nodes(lane: Lane, config: Config) -> None:
-    """Also for a restored lane, whose node records may have changed."""
     settings: Any = lane.settings
     monitor: Any = lane.monitor
     nodes = getattr(settings, "nodes", None)

@@ -41,7 +41,7 @@ class Describer:
             "monitor": self._monitor,
             "kind": self._settings.kind,
             "entity": entity,
-            "score": round(float(np.nan_to_num(scores.surprise[row])), 2),
+            "score": float(np.nan_to_num(scores.surprise[row]).round(2)),
             "threshold": round(limit, 2),
             "summary": finding.summary,
             "evidence": finding.evidence,

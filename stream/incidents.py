@@ -67,7 +67,6 @@ class Incidents(Stateful):
         self, incident: Incident, entity: str | None, lead: str | None, ends: tuple[int, int]
     ) -> None:
         """`ends` is the time and the item number after which this anomaly no longer holds it."""
-        incident.count += 1
         incident.ends_after_time = max(incident.ends_after_time, ends[0])
         incident.ends_after_item = ends[1]
         self._earliest = (min(self._earliest[0], ends[0]), min(self._earliest[1], ends[1]))

@@ -7,7 +7,8 @@ import numpy as np
 
 from detectors.arrays import Floats, Ints, Mask
 from detectors.state import Stateful
-from stream.alerts import MAX_VALUE_LENGTH, Describer, is_due, next_alert
+from stream.alerts import Describer, is_due, next_alert
+from stream.anomalies import Anomaly, Flagged
 from stream.batch import Batch
 from stream.column import Column
 from stream.controls import Controls
@@ -19,12 +20,9 @@ from stream.output import DeadLetter, Output, Scored
 from stream.pace import Pace
 from stream.settings import MonitorSettings
 from stream.units import NEVER, SECOND, format_instant
-from stream.wording import shorten
 
 QUIET = "quiet"
 NEW_NORMAL = "new normal"
-_WORTH_EXPLAINING = 1.0
-"""How much worse than the worst so far an item must be to take its place in later alerts."""
 
 
 class Judge(Stateful):
@@ -46,6 +44,7 @@ class Judge(Stateful):
         self._monitor = monitor
         self._describer = Describer(name, settings)
         self._items = 0
+        self._quiet_items = None if settings.resolve_after else monitor.resolve_after_items
         self._pace = Pace()
 
     @property
@@ -66,9 +65,10 @@ class Judge(Stateful):
         if scores.forced is not None:
             flagged |= scores.forced
         if flagged.any():
-            self._take_anomalies(
-                scores, np.flatnonzero(flagged), clock, per_second, limits, serials
-            )
+            rows = np.flatnonzero(flagged)
+            patience = np.broadcast_to(self._settings.resolve_after or scores.patience, count)
+            take = self._take_window if scores.events is None else self._take_events
+            serials[rows] = take(Flagged(scores, rows, clock, per_second, patience), limits)
         self._resolve_quiet(clock, count - 1)
         self._items += count
         self.clock = int(clock[-1])
@@ -143,60 +143,51 @@ class Judge(Stateful):
         scored = max(int(np.count_nonzero(~np.isnan(scores.surprise))), 1)
         return clock, np.full(len(clock), scored * SECOND / self._monitor.every)
 
-    def _take_anomalies(
-        self,
-        scores: Scores,
-        rows: Ints,
-        clock: Ints,
-        per_second: Floats,
-        limits: Floats,
-        serials: Ints,
-    ) -> None:
-        named = None if scores.entity is None else scores.entity[rows]
-        names = [None] * len(rows) if named is None else named.strings()
-        entities = [name and shorten(name, MAX_VALUE_LENGTH) for name in names]
-        leads = scores.leads(rows)
-        surprise = scores.surprise[rows].tolist()
-        silenced = (self.controls.silenced(scores.time[rows], named) | self.muted).tolist()
-        critical = (surprise >= self.controls.limits("critical", per_second[rows], named)).tolist()
-        # Before the first events confirm one another there is no clock yet.
-        now = np.where(clock[rows] > -NEVER, clock[rows], scores.time[rows])
-        patience = (
-            self._settings.resolve_after or np.broadcast_to(scores.patience, len(clock))[rows]
-        )
-        ends, times = (now + patience).tolist(), now.tolist()
-        quiet_items = None if self._settings.resolve_after else self._monitor.resolve_after_items
+    def _take_events(self, flagged: Flagged, limits: Floats) -> Ints:
+        """Returns the incident of each flagged item."""
+        scores, anomalies = flagged.scores, flagged.anomalies(self.controls, self.muted)
+        serials = []
+        for anomaly in anomalies:
+            # Up to the first item it stands for: the others kept its own incident going.
+            self._resolve_quiet(flagged.clock, anomaly.row - anomaly.stands_for + 1)
+            incident = self._place(anomaly, scores, limits)
+            serials.append(incident.serial)
+            if not anomaly.silenced and is_due(incident, anomaly.time):
+                self.output.alerts.append(next_alert(incident, int(scores.time[anomaly.row])))
+        return np.repeat(serials, [anomaly.stands_for for anomaly in anomalies])
 
-        order = list(range(len(rows)))
-        is_window = scores.events is None
-        if is_window:
-            # Known entities go first, so that their group stays in the incident that it had.
-            self._resolve_quiet(clock, 0)
-            known = self.incidents.about
-            order.sort(key=lambda at: (not known(entities[at]), -surprise[at], entities[at] or ""))
-        touched: dict[int, Incident] = {}
-        for at in order:
-            row, entity, lead = int(rows[at]), entities[at], leads[at]
-            self._resolve_quiet(clock, row)
-            incident = self.incidents.matching(entity, lead) or self.incidents.start(
-                self._describer.incident_id(scores, row, entity, lead), times[at]
-            )
-            last_item = self._items + row + quiet_items if quiet_items else NEVER
-            self.incidents.add(incident, entity, lead, (ends[at], last_item))
-            incident.last_time = times[at]
-            serials[row] = incident.serial
-            if silenced[at]:
-                continue
-            incident.critical |= critical[at]
-            if not incident.worst or surprise[at] > incident.worst["score"] + _WORTH_EXPLAINING:
+    def _take_window(self, flagged: Flagged, limits: Floats) -> Ints:
+        """As `_take_events`, but an alert tells of all that the window added to its incident."""
+        scores, anomalies = flagged.scores, flagged.anomalies(self.controls, self.muted)
+        self._resolve_quiet(flagged.clock, 0)
+        known = self.incidents.about
+        # Known entities go first, so that their group stays in the incident that it had.
+        ranked = sorted(
+            anomalies, key=lambda each: (not known(each.entity), -each.surprise, each.entity or "")
+        )
+        placed = {each.row: self._place(each, scores, limits) for each in ranked}
+        for anomaly in ranked:
+            incident = placed[anomaly.row]
+            if not anomaly.silenced and is_due(incident, anomaly.time):
+                self.output.alerts.append(next_alert(incident, anomaly.time))
+        serials = [placed[anomaly.row].serial for anomaly in anomalies]
+        return np.repeat(serials, [anomaly.stands_for for anomaly in anomalies])
+
+    def _place(self, anomaly: Anomaly, scores: Scores, limits: Floats) -> Incident:
+        row, count, entity, lead, surprise, time, ends, silenced, critical = anomaly
+        incident = self.incidents.matching(entity, lead) or self.incidents.start(
+            self._describer.incident_id(scores, row, entity, lead), time
+        )
+        last_item = self._items + row + self._quiet_items if self._quiet_items else NEVER
+        self.incidents.add(incident, entity, lead, (ends, last_item))
+        incident.count += count
+        incident.last_time = time
+        if not silenced:
+            incident.critical |= critical
+            # Explaining costs much, so a worse item is shown only if it is a whole level worse.
+            if not incident.worst or surprise // 1 > incident.worst["score"] // 1:
                 incident.worst = self._describer.describe(scores, row, entity, float(limits[row]))
-            if is_window:
-                touched[incident.serial] = incident
-            elif is_due(incident, times[at]):
-                self.output.alerts.append(next_alert(incident, int(scores.time[row])))
-        for incident in touched.values():
-            if is_due(incident, times[0]):
-                self.output.alerts.append(next_alert(incident, times[0]))
+        return incident
 
     def _resolve_quiet(self, clock: Ints, row: int) -> None:
         """Resolves what was over when this row came, in the order that single items would."""

@@ -1,9 +1,10 @@
 """Reads event times: epoch numbers of any unit, ISO 8601, and the spellings of spreadsheets."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from functools import lru_cache
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +16,8 @@ from stream.errors import InputError
 from stream.units import DAY, NEVER, SECOND, to_instant
 
 UNREADABLE = -NEVER
+EPOCH, SPREADSHEET = "epoch", "spreadsheet"
+_SERIAL_OF_EPOCH = 25_569
 _RANGE = (-200 * 365 * DAY, 7000 * 365 * DAY)
 # Epoch seconds stay under the first bound until the year 5138; each finer unit is 1,000 times more.
 _UNIT_BOUNDS = np.array([1e11, 1e14, 1e17])
@@ -33,7 +36,8 @@ _FRACTION = r"(?P<clock>:\d\d:\d\d)[.,](?P<digits>\d+)"
 class TimeField:
     """The field that dates events. A time without an offset is UTC.
 
-    `time_format` is a strptime pattern. Without one, 03/04/2027 is read only if `day_first` is set.
+    `time_format` is a strptime pattern, ``epoch`` or ``spreadsheet``.
+    Without one, 03/04/2027 is read only if `day_first` is set.
     """
 
     def __init__(
@@ -45,7 +49,11 @@ class TimeField:
 
     def read(self, column: Column) -> Ints:
         """Microseconds since the epoch, or UNREADABLE."""
-        if self._format:
+        if self._format == SPREADSHEET:
+            days = column.numbers - _SERIAL_OF_EPOCH
+            # A serial's last digits are rounding, so it is read to the second.
+            times = _from_epoch(np.rint(days * (DAY // SECOND)))
+        elif self._format and self._format != EPOCH:
             times = _parse(column.text, self._format)
         else:
             times = None if column.holds_numbers else _parse_iso(column.text)
@@ -85,12 +93,30 @@ class TimeField:
         return times
 
 
-def settle_day_first(name: str, columns: Iterable[Column]) -> bool | None:
+def infer_time_field(name: str, columns: Iterator[Column]) -> TimeField:
+    """Settles what one cell cannot, taking no more of `columns` than it has to."""
+    first = next(columns, Column.missing(0))
+    numbers = first.numbers[~np.isnan(first.numbers)]
+    if len(numbers) <= len(first) / 2:
+        return TimeField(name, day_first=_settle_day_first(name, chain([first], columns)))
+    low, high = np.quantile(numbers, [0.01, 0.99])
+    if _SERIAL_OF_EPOCH <= low <= high < 3 * _SERIAL_OF_EPOCH:
+        raise InputError(
+            f"{name} has numbers such as {numbers[0]:g}, which could be a spreadsheet's dates or "
+            f"seconds; set --time-format or time_format to {SPREADSHEET} or {EPOCH}"
+        )
+    for pattern, scale in (("%Y%m%d", 1e4), ("%Y%m%d%H%M%S", 1e10)):
+        if 1970 * scale < low <= high < 2100 * scale:
+            compact = TimeField(name, pattern)
+            if (compact.read(first) != UNREADABLE).mean() > 0.95:
+                return compact
+    return TimeField(name)
+
+
+def _settle_day_first(name: str, columns: Iterable[Column]) -> bool | None:
     """Whether 03/04/2027 is in April, judging by the other dates. None if no date is like that."""
     example = None
     for column in columns:
-        if column.holds_numbers:
-            return None
         parts = pc.extract_regex(column.text, _EITHER_ORDER)
         dated = parts.is_valid()
         if not dated.true_count and example is None:

@@ -23,6 +23,8 @@ monitors:
     kind: graph
     from: payer
     to: payee
+    types: {payer: account}
+    edge_name: payment
     fields: [amount]
     window: 10s
     every: 5s

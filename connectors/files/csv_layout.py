@@ -83,7 +83,8 @@ def _tidiness(rows: list[_Row]) -> float:
     if width < 2:
         return 1.0
     header = _header(rows)
-    fits = len(header.cells) > 1 and not _is_data(header, rows[rows.index(header) + 1 :])
+    # One column of decimal commas splits tidily too, but its name does not.
+    fits = len(rows[0].cells) > 1 or not _is_data(header, rows[rows.index(header) + 1 :])
     return 1 + count / len(rows) if fits and count > len(rows) / 4 else 0.0
 
 

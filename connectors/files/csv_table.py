@@ -11,8 +11,8 @@ from pyarrow import csv
 
 from connectors.decoding.decoded import Decoded
 from connectors.files.blocks import BLOCK_BYTES
+from connectors.files.csv_cells import CellStyle
 from connectors.files.csv_layout import find_layout
-from connectors.files.csv_numbers import NumberStyle
 from connectors.files.formats import SAMPLE_ROWS, Format
 from stream.column import Column
 from stream.errors import InputError
@@ -44,9 +44,9 @@ class CsvTable(Format):
                 decoded.columns[name] = style.plain(name, column)
             yield decoded
 
-    def _style(self, needed: Sequence[str]) -> NumberStyle:
+    def _style(self, needed: Sequence[str]) -> CellStyle:
         shown = {name: column[:_ROWS_SHOWING_STYLE] for name, column in self._first.items()}
-        return NumberStyle(self._name, shown, self._layout.separator, self._decimal, needed)
+        return CellStyle(self._name, shown, self._layout.separator, self._decimal, needed)
 
     def _parse(self, block: bytes, names: Sequence[str], first_row: int) -> tuple[Decoded, int]:
         """Also returns the number of the next block's first row."""

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from connectors.decoding.decoded import Decoded
-from connectors.decoding.times import TimeField, settle_day_first
+from connectors.decoding.times import TimeField, infer_time_field
 from connectors.files.blocks import ByteSource
 from connectors.files.formats import Format, spelling_in
 from stream.batch import Batch
@@ -18,7 +19,9 @@ _PIPED_SAMPLE_LINES = 1_000
 
 
 class EventFile:
-    """The format is told by the content, not the name. It can be read once.
+    """The format is told by the content; only a plain log needs ``.log`` in its name.
+
+    It can be read once.
 
     With `wait`, a plain text file is followed as it grows; see `ByteSource`.
     """
@@ -37,7 +40,6 @@ class EventFile:
             self._bytes = ByteSource(name, wait)
         except OSError as error:
             raise InputError(f"cannot read {name}: {error.strerror}") from None
-        self._total_rows: int | None = None
         self.format = self._open_format(needs_sample)
         self._sampled_bytes = self._bytes.position
 
@@ -51,13 +53,13 @@ class EventFile:
 
     @property
     def bytes_read(self) -> int:
-        if self._total_rows:
-            return self.size * self.rows_read // self._total_rows
+        if self.format.rows:
+            return self.size * self.rows_read // self.format.rows
         return self._bytes.position
 
     def estimated_rows(self, sampled_rows: int) -> int:
-        if self._total_rows or self.is_stream:
-            return self._total_rows or sampled_rows
+        if self.format.rows or self.is_stream:
+            return self.format.rows or sampled_rows
         return max(self._head_lines * self.size // max(self._sampled_bytes, 1), sampled_rows)
 
     def sample(self, fields: Sequence[str] | None = None) -> dict[str, Column]:
@@ -77,8 +79,9 @@ class EventFile:
         if self.lacks(name):
             hint = suggestion(name, self.format.names)
             raise InputError(f"{self.name} has no time field {name!r}{hint}")
-        day_first = None if time_format else settle_day_first(name, self._columns_of(name))
-        return TimeField(name, time_format, day_first)
+        if time_format:
+            return TimeField(name, time_format)
+        return infer_time_field(name, self._columns_of(name))
 
     def chunks(
         self, fields: Sequence[str], time: TimeField | None, first_second: int = 0
@@ -110,9 +113,7 @@ class EventFile:
         if self._bytes.starts_with(b"PAR1"):
             from connectors.files.parquet import Parquet
 
-            parquet = Parquet(self.name, self._bytes.whole())
-            self._total_rows = parquet.rows
-            return parquet
+            return Parquet(self.name, self._bytes.whole())
         if self._bytes.starts_with(b"PK\x03\x04"):
             raise InputError(f"{self.name} is a zip archive or a workbook; save the table as CSV")
         if self._bytes.starts_with(b"\xff\xfe") or self._bytes.starts_with(b"\xfe\xff"):
@@ -133,6 +134,10 @@ class EventFile:
             from connectors.files.json_lines import JsonLines
 
             return JsonLines(self.name, head, blocks)
+        if ".log" in Path(self.name.lower()).suffixes:
+            from connectors.files.log_lines import LogLines
+
+            return LogLines(self.name, head, blocks)
         from connectors.files.csv_table import CsvTable
 
         return CsvTable(self.name, head, blocks, self._decimal)
@@ -142,4 +147,8 @@ def _is_json(head: bytes) -> bool:
     """The first line may be broken, as in the tail of a log."""
     lines = [line.strip() for line in head.lstrip().split(b"\n", 20)[:20] if line.strip()]
     is_array = lines[0].startswith(b"[") and head.lstrip()[1:200].lstrip()[:1] in (b"{", b"]")
-    return is_array or 2 * sum(line.startswith(b"{") for line in lines) >= len(lines)
+    return (
+        is_array
+        or lines[0] == b"{"
+        or 2 * sum(line.startswith(b"{") for line in lines) >= len(lines)
+    )

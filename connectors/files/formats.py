@@ -16,6 +16,8 @@ class Format(ABC):
     names: list[str]
     """Its fields, or those of its first rows."""
     has_fixed_fields = True
+    rows: int | None = None
+    """How many it has, if that is known before it is read."""
 
     @abstractmethod
     def sample(self, names: Sequence[str]) -> dict[str, Column]:

@@ -25,6 +25,9 @@ class JsonLines(Format):
         self._rest = map(_lines, rest)
         if _is_one_array(self._head):
             self._head = _array_items(name, head, rest)
+            self.rows = len(self._head)
+        elif self._head[0].strip() == b"{":
+            raise InputError(f"{name} is indented JSON; write one event per line, as jq -c does")
         self.names = field_names(self._head[:_ROWS_NAMING_FIELDS])
 
     def sample(self, names: Sequence[str]) -> dict[str, Column]:

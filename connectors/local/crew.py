@@ -110,7 +110,7 @@ class Crew:
         rows = self.feed.rows_read + self.feed.rows_behind
         statuses = []
         for each in self.lanes.values():
-            status = each.lane.status()
+            status = each.refit_timer.stamped(each.lane.status())
             status["notes"] += [
                 f"no event has {field!r}{suggestion(field, set(self.feed.field_names()) - {field})}"
                 for field in status["unseen_fields"]

@@ -11,7 +11,8 @@ from typing import Any
 
 from connectors.config import Config
 from connectors.local.journal import Journal
-from connectors.warming import load_nodes, not_in_history, warm_up
+from connectors.refit_timer import RefitTimer
+from connectors.warming import not_in_history, refresh, warm_up
 from stream import snapshot
 from stream.batch import Batch
 from stream.commands import Command, Feedback
@@ -40,6 +41,7 @@ class DurableLane:
     ) -> None:
         self.lane = Lane(name, config.monitors[name])
         self.row = 0
+        self.refit_timer = RefitTimer()
         self.checkpoints = self.checkpoint_bytes = 0
         self.checkpointed_at = time.monotonic()
         self._config, self._journal = config, journal
@@ -128,7 +130,7 @@ class DurableLane:
         elif self._saved:
             # What was announced is a matter of record; a replay on a GPU could round otherwise.
             self.lane.judge.incidents.restore_open(self._saved["open"])
-            load_nodes(self.lane, self._config)
+            refresh(self.lane, self._config)
 
     def _apply(self, position: int) -> Output:
         self._last_command = position
@@ -147,7 +149,8 @@ class DurableLane:
 
     def _timed(self, work: Callable[[], Output]) -> Output:
         started = time.thread_time()
-        output = work()
+        with self.refit_timer.timing():
+            output = work()
         self._busy_seconds += time.thread_time() - started
         return output
 

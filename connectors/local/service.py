@@ -74,10 +74,12 @@ class LocalService:
         """Until the source ends or `stop` is set. One crew's failure stops all, and is raised."""
         with ExitStack() as writers:
             for name, settings in self.monitors.items():
-                if target := getattr(settings, "tigergraph", None):
+                if getattr(settings, "tigergraph", None):
                     from connectors.tigergraph import ScoreWriter
 
-                    self._score_writers[name] = writers.enter_context(closing(ScoreWriter(target)))
+                    self._score_writers[name] = writers.enter_context(
+                        closing(ScoreWriter(settings))
+                    )
             threads = [
                 threading.Thread(target=self._run_crew, args=(crew, stop), daemon=True)
                 for crew in self._crews
@@ -96,7 +98,7 @@ class LocalService:
             name
             for crew in crews
             for name in list(crew.lanes)
-            if now - crew.last_turn > STALLED_AFTER_SECONDS and crew.feed.rows_behind
+            if now - crew.last_turn > STALLED_AFTER_SECONDS
         ]
         starting = self.monitors.keys() - {status["monitor"] for status in self.statuses()}
         problem = f"{min(starting)} is starting" if starting else ""

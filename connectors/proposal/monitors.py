@@ -52,7 +52,7 @@ class Extent:
         return next(fitting, "1/year")
 
 
-def choose(fields: list[Field], extent: Extent | None) -> list[Proposed]:
+def choose(fields: list[Field], extent: Extent | None, folder: str | None) -> list[Proposed]:
     ends = _edge_ends(fields)
     rest = [field for field in fields if not ends or all(field is not end for end in ends)]
     numbers = [field for field in rest if field.role is Role.NUMBER]
@@ -79,7 +79,7 @@ def choose(fields: list[Field], extent: Extent | None) -> list[Proposed]:
     elif scored:
         keys = {"kind": "event", "fields": scored, **about}
         chosen.append(Proposed("odd-event", "events unlike the others in these fields", keys))
-    chosen += _content_monitors(rest, about, extent)
+    chosen += _content_monitors(rest, about, extent, folder)
     if ends and extent:
         chosen += _graph_monitors(ends, numbers, extent)
     if extent and not chosen:
@@ -93,7 +93,7 @@ def choose(fields: list[Field], extent: Extent | None) -> list[Proposed]:
 
 
 def _content_monitors(
-    fields: list[Field], about: dict[str, Any], extent: Extent | None
+    fields: list[Field], about: dict[str, Any], extent: Extent | None, folder: str | None
 ) -> Iterator[Proposed]:
     for role in (Role.TEXT, Role.VECTOR, Role.IMAGE, Role.AUDIO):
         field = max(
@@ -105,6 +105,10 @@ def _content_monitors(
             continue
         what = role.name.lower()
         keys = {"kind": "embedding", what: field.name, **about}
+        if role in (Role.IMAGE, Role.AUDIO):
+            if folder is None:
+                continue
+            keys["media"] = folder
         yield Proposed(f"odd-{what}", f"{what} unlike any seen lately", keys)
         if role is Role.TEXT and extent and _is_log(field):
             every = format_duration(extent.holding(events=100, parts=100))
@@ -117,11 +121,15 @@ def _graph_monitors(
     ends: tuple[Field, Field], numbers: list[Field], extent: Extent
 ) -> Iterator[Proposed]:
     window = format_duration(extent.holding(events=2_000, parts=40))
-    keys: dict[str, Any] = {"kind": "graph", "from": ends[0].name, "to": ends[1].name}
+    edges: dict[str, Any] = {"kind": "graph", "from": ends[0].name, "to": ends[1].name}
+    keys = dict(edges)
     attributes = [field.name for field in numbers if field.words[-1] != "port"]
     keys |= {"fields": attributes[:_MAX_GRAPH_FIELDS]} if attributes else {}
     why = "rings, fan-in, fan-out, and nodes unlike their neighbours"
     yield Proposed("odd-nodes", why, {**keys, "window": window})
+    if extent.spacing < 3 * SECOND:
+        why = "sudden bursts between two nodes, without waiting for a window"
+        yield Proposed("bursts", why, {**edges, "detector": "midas"})
 
 
 def _edge_ends(fields: list[Field]) -> tuple[Field, Field] | None:

@@ -28,6 +28,8 @@ class Sample:
     time_field: Callable[[str], TimeField]
     spacing: float | None = None
     """Microseconds between events, for a source that dates them itself."""
+    folder: str | None = None
+    """Where the images or clips that it names would be."""
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,7 @@ def propose(sample: Sample, time: str | None = None, withheld: str | None = None
     threshold = extent.budget if extent else DEFAULT_SHARE
     monitors = [
         Proposed(monitor.name, monitor.why, {**monitor.keys, "threshold": threshold})
-        for monitor in choose(fields, extent)
+        for monitor in choose(fields, extent, sample.folder)
     ]
     if not monitors:
         raise InputError(

@@ -115,6 +115,8 @@ def _is_time(words: list[str], cells: Column, is_numeric: bool) -> bool:
             return True
     if is_numeric and not is_named:
         return False
+    if is_numeric and words[-1] in ("date", "datetime", "timestamp"):
+        return True
     for day_first in (True, False):
         times = TimeField("", day_first=day_first).read(head)
         low, high = _YEARS_1990_TO_2100 if is_numeric else (UNREADABLE, -UNREADABLE)

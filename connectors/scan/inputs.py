@@ -1,6 +1,8 @@
 """What `scan` and `init` read: files, or a stretch of a topic."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
 from typing import Any, Protocol
 
 import msgspec
@@ -48,7 +50,8 @@ class Files:
         rows = first.estimated_rows(max(map(len, columns.values()), default=0))
         if first.size:
             rows = rows * sum(file.size for file in self._files) // first.size
-        return Sample(first.name, columns, rows, lambda name: first.time_field(name, time_format))
+        time_field = partial(first.time_field, time_format=time_format)
+        return Sample(first.name, columns, rows, time_field, folder=str(Path(first.name).parent))
 
     def chunks(self, config: Config, fields: Sequence[str], must_sort: bool) -> Iterator[Chunk]:
         return read_files(self._files, config, fields, must_sort)

@@ -18,6 +18,12 @@ from stream.errors import InputError, suggestion
 from stream.output import Output
 from stream.wording import counted
 
+_LOSSES = {
+    "late_events": ["late event"],
+    "future_events": ["future event"],
+    "evicted_entities": ["evicted entity", "evicted entities"],
+    "evicted_edges": ["evicted edge"],
+}
 _SLOW_CHUNK_ROWS = 2_048
 """Keeps progress and incidents coming while an encoder works."""
 
@@ -85,9 +91,9 @@ def _account(status: dict[str, Any]) -> Iterator[str]:
     yield f"{status['scored']:,} scored at {status['threshold']}"
     if status["learning"]:
         yield "too little data to score: learned {} of the {} needed".format(*status["learning"])
-    for name in ("late_events", "future_events", "evicted_entities", "evicted_edges"):
+    for name, noun in _LOSSES.items():
         if counters.get(name):
-            yield f"{counters[name]:,} {name.replace('_', ' ')}"
+            yield counted(counters[name], *noun)
 
 
 def _refuse_unseen_fields(statuses: list[dict[str, Any]], source: Input) -> None:

@@ -1,4 +1,4 @@
-"""Numbers as spreadsheets write them: 1.234,5 and 1,234.5, with or without a currency sign."""
+"""Values as spreadsheets write them: 1.234,5 and 1,234.5, currency signs, TRUE."""
 
 from collections.abc import Sequence
 
@@ -24,8 +24,8 @@ def _matches(text: pa.Array, pattern: str) -> pa.Array:
     return pc.match_substring_regex(text, pattern).fill_null(False)
 
 
-class NumberStyle:
-    """Rewrites the numeric columns of one file in the plain form, as judged by its first rows."""
+class CellStyle:
+    """Rewrites the numbers and booleans of one file in the plain form, as judged by its first rows."""
 
     def __init__(
         self,
@@ -41,6 +41,7 @@ class NumberStyle:
         }
         votes = [marks[0] for marks in readable.values() if len(marks) == 1]
         usual = decimal or (votes[0] if len(set(votes)) == 1 else None)
+        self._booleans = {name for name, column in sample.items() if _is_boolean(column)}
         self._marks: dict[str, str] = {}
         for name, marks in readable.items():
             if len(marks) == 1 or (marks and usual):
@@ -49,6 +50,8 @@ class NumberStyle:
                 self._marks[name] = _settle(file, name, sample[name].text, separator)
 
     def plain(self, name: str, column: Column) -> Column:
+        if name in self._booleans:
+            return Column(pc.ascii_lower(column.text))
         mark = self._marks.get(name)
         if mark is None or (mark == "." and not column.words.any()):
             return column
@@ -56,6 +59,10 @@ class NumberStyle:
         bare = pc.replace_substring_regex(text, f"[{_OTHER_MARK[mark]}{_SPACES}{_SIGNS}]", "")
         bare = pc.replace_substring(pc.replace_substring(bare, ",", "."), "−", "-")
         return Column.of(pc.if_else(_matches(text, _pattern(mark)), bare, text))
+
+
+def _is_boolean(column: Column) -> bool:
+    return bool(0 < _matches(column.text, "(?i)^(true|false)$").true_count == column.present.sum())
 
 
 def _is_numeric(column: Column, decimal: str) -> bool:
