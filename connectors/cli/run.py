@@ -57,7 +57,7 @@ def _service(config: "Config", workers: int, only: list[str] | None, stack: Exit
     if source.file is None:
         from connectors.kafka.service import KafkaService
 
-        return KafkaService(config, only, workers)
+        return stack.enter_context(KafkaService(config, only, workers))
     if workers > 1 or only:
         raise InputError("--workers and --only share out a Kafka source, not a file")
     if any(sink.kafka for sink in config.sinks):

@@ -25,7 +25,7 @@ def _matches(text: pa.Array, pattern: str) -> pa.Array:
 
 
 class CellStyle:
-    """Rewrites the numbers and booleans of one file in the plain form, as judged by its first rows."""
+    """Rewrites the numbers and booleans of one file in plain form, judging by its first rows."""
 
     def __init__(
         self,

@@ -73,7 +73,7 @@ class DurableLane:
             return
         for position in [each for each in list(self._commands) if each > self._last_command]:
             self._steps.append((self.row, "command", position))
-            self._commit(self._apply(position))
+            self._store(self._apply(position), None)
 
     def tick(self, idle: int) -> None:
         if not self._to_repeat:

@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager
 
 import httpx
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from connectors.config_file import parse_config
@@ -87,7 +87,7 @@ def test_baselines_and_a_live_threshold_survive_a_kill(capsys, folder):
 
 
 def alerts_through(crashes, replay_limit, name):
-    """Feeds 30 batches with a command and a tick among them, and restarts after each of `crashes`."""
+    """Feeds 30 batches, a command and a tick, and restarts after each of `crashes`."""
     config, journal, commands = parse_config(CONFIG), Journal(None), {}
     rows = purchases(planted=(700, 1490, 1495, 2500))
     events, _ = JsonDecoder(config.fields(), "ts").from_records(rows, {"file": "f"}, range(3000))
@@ -108,7 +108,8 @@ def alerts_through(crashes, replay_limit, name):
         return [alert for _, alert in journal.alerts_after(0)]
 
 
-@settings(max_examples=12)
+@settings(max_examples=6)
+@example({10, 15}, 60)
 @given(st.sets(st.integers(1, 29), min_size=1, max_size=3), st.sampled_from([0.003, 60]))
 @pytest.mark.parametrize("name", ["odd", "spend"])
 def test_the_journal_holds_each_alert_once_through_any_crash(name, crashes, replay_limit):

@@ -13,7 +13,8 @@ from tests.cli import START, as_lines, call, purchases, read_lines, spawn
 MONITORS = """\
 time: ts
 monitors:
-  odd: {kind: event, fields: [amount, items, country], entity: user, include: order_id, threshold: 5}
+  odd:
+    {kind: event, fields: [amount, items, country], entity: user, include: order_id, threshold: 5}
   spend: {kind: series, value: amount, aggregate: sum, every: 5m, threshold: 5}
 """
 
