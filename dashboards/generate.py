@@ -214,12 +214,18 @@ def pipeline() -> dashboard.Dashboard:
     return board("pipeline", "pipeline health", panels, [])
 
 
+def in_plain_view(keys: dict[str, Any]) -> dict[str, Any]:
+    """The SDK would tuck every link and annotation away in a menu."""
+    return {key: value for key, value in keys.items() if value != "inControlsMenu"}
+
+
 def rendered() -> dict[str, str]:
     """The text of each file, by its name."""
-    return {
-        f"{build.__name__}.json": json.dumps(build().build(), cls=JSONEncoder, indent=1) + "\n"
-        for build in (overview, monitor, pipeline)
-    }
+    texts = {}
+    for build in (overview, monitor, pipeline):
+        model = json.loads(JSONEncoder().encode(build().build()), object_hook=in_plain_view)
+        texts[f"{build.__name__}.json"] = json.dumps(model, indent=1) + "\n"
+    return texts
 
 
 if __name__ == "__main__":

@@ -1,11 +1,12 @@
 """A lane's highest scores of the last day or two: enough to replay them at another threshold."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 from msgspec import Struct, convert, to_builtins
 
-from detectors.arrays import Floats, Ints
+from detectors.arrays import Floats, Ints, Mask
 from detectors.state import State, Stateful
 from stream.alerts import MAX_VALUE_LENGTH
 from stream.monitors.base import Scores
@@ -16,8 +17,11 @@ from stream.wording import shorten
 MAX_PEAKS = 1_024
 """Of each sort, flagged or not, in each of two eras."""
 _FEWEST_IN_AN_ERA = 2_000
-_KEPT_SINGLY = 16
+_SPAN_STARTS = np.append(np.arange(16), 16 * 1.3 ** np.arange(100)).astype(np.int64)
 """An incident's later items are merged into ever longer spans, so that it cannot fill an era."""
+_STARTS_A_SPAN = frozenset(_SPAN_STARTS.tolist())
+_WORST = 2
+"""A run is its first, last and worst row, and its count."""
 
 
 class Peak(Struct, array_like=True):
@@ -68,15 +72,21 @@ class Peaks(Stateful):
         return sorted(peaks, key=lambda peak: peak.item)
 
     def record(self, scores: Scores, clock: Ints, pace: Floats, serials: Ints, scored: int) -> None:
-        if scored or serials.max() >= 0:
+        is_flagged = serials >= 0
+        if scored or is_flagged.any():
             era = self._current(int(clock[0]))
             era.scored += scored
             self.latest = int(clock[-1])
-            rows = np.flatnonzero((scores.surprise >= era.floor) | (serials >= 0))
-            if len(era.quiet) + len(rows) > MAX_PEAKS:
-                rows = _make_room(era, rows, scores.surprise[rows], serials[rows] >= 0)
-            if len(rows):
-                for peak in self._describe(scores, rows, clock, pace, serials):
+            quiet = np.flatnonzero((scores.surprise >= era.floor) & ~is_flagged)
+            if len(era.quiet) + len(quiet) > MAX_PEAKS:
+                quiet = quiet[_make_room(era, scores.surprise[quiet])]
+            runs = np.column_stack([quiet, quiet, quiet, np.ones_like(quiet)])
+            if is_flagged.any():
+                runs = np.vstack([runs, self._in_spans(scores.surprise, serials)])
+            if len(runs):
+                runs = runs[np.argsort(runs[:, _WORST])]
+                peaks = self._describe(scores, runs, clock, pace, serials)
+                for peak in sorted(peaks, key=lambda peak: peak.item):
                     self._keep(era, peak)
         self._items += len(clock)
 
@@ -102,28 +112,40 @@ class Peaks(Stateful):
             self._spans = {}
         return self._eras[-1]
 
+    def _in_spans(self, surprise: Floats, serials: Ints) -> Ints:
+        """The flagged rows as runs, cut where a span ends, so that a flood needs no Python."""
+        rows = np.flatnonzero(serials >= 0)
+        rows = rows[np.argsort(serials[rows], kind="stable")]
+        owners, firsts, counts = np.unique(serials[rows], return_index=True, return_counts=True)
+        earlier = [self._spans.get(serial, (0,))[0] for serial in owners.tolist()]
+        numbers = np.arange(len(rows)) + np.repeat(earlier - firsts, counts)
+        spans = _SPAN_STARTS.searchsorted(numbers, "right")
+        starts = np.union1d(firsts, np.flatnonzero(np.diff(spans)) + 1)
+        sizes, heights = np.diff(starts, append=len(rows)), np.nan_to_num(surprise[rows])
+        tops = np.flatnonzero(heights == np.repeat(np.maximum.reduceat(heights, starts), sizes))
+        worst = tops[tops.searchsorted(starts)]
+        return np.column_stack([rows[starts], rows[starts + sizes - 1], rows[worst], sizes])
+
     def _describe(
-        self, scores: Scores, rows: Ints, clock: Ints, pace: Floats, serials: Ints
-    ) -> list[Peak]:
+        self, scores: Scores, runs: Ints, clock: Ints, pace: Floats, serials: Ints
+    ) -> Iterator[Peak]:
+        first, last, rows, counts = np.ascontiguousarray(runs.T)
         names = [None] * len(rows) if scores.entity is None else scores.entity[rows].strings()
         forced = np.zeros(len(rows), bool) if scores.forced is None else scores.forced[rows]
-        times, items = clock[rows].tolist(), (self._items + rows).tolist()
-        return list(
-            map(
-                Peak,
-                times,
-                items,
-                times,
-                items,
-                [1] * len(rows),
-                np.nan_to_num(scores.surprise[rows]).tolist(),
-                pace[rows].tolist(),
-                np.broadcast_to(scores.patience, len(clock))[rows].astype(np.int64).tolist(),
-                [name and shorten(name, MAX_VALUE_LENGTH) for name in names],
-                [lead and str(lead) for lead in scores.leads(rows)],
-                serials[rows].tolist(),
-                forced.tolist(),
-            )
+        return map(
+            Peak,
+            clock[first].tolist(),
+            (self._items + first).tolist(),
+            clock[last].tolist(),
+            (self._items + last).tolist(),
+            counts.tolist(),
+            np.nan_to_num(scores.surprise[rows]).tolist(),
+            pace[rows].tolist(),
+            np.broadcast_to(scores.patience, len(clock))[last].astype(np.int64).tolist(),
+            [name and shorten(name, MAX_VALUE_LENGTH) for name in names],
+            [lead and str(lead) for lead in scores.leads(rows)],
+            serials[rows].tolist(),
+            forced.tolist(),
         )
 
     def _keep(self, era: _Era, peak: Peak) -> None:
@@ -131,22 +153,23 @@ class Peaks(Stateful):
             era.quiet.append(peak)
             return
         total, span = self._spans.get(peak.serial, (0, peak))
-        if total < _KEPT_SINGLY or span.count >= total // 4:
+        if total in _STARTS_A_SPAN:
             span = peak
             era.flagged.append(peak)
         else:
-            span.last_time, span.last_item, span.count = peak.time, peak.item, span.count + 1
+            span.last_time, span.last_item = peak.last_time, peak.last_item
+            span.count += peak.count
             span.forced |= peak.forced
             if peak.surprise > span.surprise:
-                span.surprise, span.entity, span.pace = peak.surprise, peak.entity, peak.pace
-        self._spans[peak.serial] = (total + 1, span)
+                span.surprise, span.pace = peak.surprise, peak.pace
+                span.entity, span.lead = peak.entity, peak.lead
+        self._spans[peak.serial] = (total + peak.count, span)
 
 
-def _make_room(era: _Era, rows: Ints, surprise: Floats, flagged: np.ndarray) -> Ints:
-    """Raises the floor until the era is half full, and returns the rows that still count."""
-    quiet = np.concatenate([[peak.surprise for peak in era.quiet], surprise[~flagged]])
-    if len(quiet) > MAX_PEAKS:
-        middle = np.partition(quiet, -MAX_PEAKS // 2)[-MAX_PEAKS // 2]
-        era.floor = math.nextafter(float(middle), math.inf)
-        era.quiet = [peak for peak in era.quiet if peak.surprise >= era.floor]
-    return rows[flagged | (surprise >= era.floor)]
+def _make_room(era: _Era, newcomers: Floats) -> Mask:
+    """Raises the floor until the era is half full, and says which newcomers are still above it."""
+    quiet = np.concatenate([[peak.surprise for peak in era.quiet], newcomers])
+    middle = np.partition(quiet, -MAX_PEAKS // 2)[-MAX_PEAKS // 2]
+    era.floor = math.nextafter(float(middle), math.inf)
+    era.quiet = [peak for peak in era.quiet if peak.surprise >= era.floor]
+    return newcomers >= era.floor

@@ -2,6 +2,7 @@
 rule_files: [rules.yml]
 tests:
   - name: a healthy deployment, and one that is catching up, raise nothing
+    interval: 1m
     input_series:
       - {series: 'up{job="oddwatch", instance="a"}', values: 1x40}
       - {series: 'up{job="other", instance="z"}', values: 0x40}
@@ -18,6 +19,7 @@ tests:
         exp_samples: []
 
   - name: workers that are down or stalled
+    interval: 1m
     input_series:
       - {series: 'up{job="oddwatch", instance="a"}', values: 1 0x20}
       - {series: 'oddwatch_alive{job="oddwatch", instance="b"}', values: 1 0x20}
@@ -41,6 +43,7 @@ tests:
             exp_annotations: {summary: c is running but no longer consumes.}
 
   - name: growing lag and dead letters, at intake and in a monitor
+    interval: 1m
     input_series:
       - {series: 'oddwatch_lag{job="oddwatch", monitor="m", shard="0"}', values: 0+400x30}
       - {series: 'oddwatch_lag{job="oddwatch", monitor="m", shard="1"}', values: 0+400x30}
@@ -64,6 +67,7 @@ tests:
             exp_annotations: {summary: Intake sent events to dead letters.}
 
   - name: monitors and sinks in trouble
+    interval: 1m
     input_series:
       - {series: 'oddwatch_monitor_state{job="oddwatch", monitor="m", state="no data"}', values: 1x20}
       - {series: 'oddwatch_monitor_state{job="oddwatch", monitor="g", state="stalled"}', values: 1x20}
