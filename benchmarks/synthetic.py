@@ -6,6 +6,9 @@ from typing import Any
 
 import msgspec
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv, parquet
 
 START = 1_700_000_000
 _BLOCK_ROWS = 50_000
@@ -29,21 +32,18 @@ def numeric_blocks(
         block |= dict(zip(numeric_fields(width), values.T, strict=True))
         for role in ("user", "peer") if users else ():
             number = serial // 20 + rng.integers(users, size=len(serial))
-            block[role] = np.char.add("u", number.astype(str))
+            block[role] = pc.binary_join_element_wise("u", pa.array(number).cast(pa.string()), "")
         yield block
 
 
 def json_lines(block: dict[str, Any]) -> bytes:
     event = msgspec.defstruct("Event", list(block))
-    events = map(event, *(np.asarray(column).tolist() for column in block.values()))
+    events = map(event, *(pa.array(column).to_pylist() for column in block.values()))
     return msgspec.json.Encoder().encode_lines(events)
 
 
 def write(path: Path, blocks: Iterator[dict[str, Any]]) -> Path:
     """As JSON Lines, CSV or Parquet, by the name's ending."""
-    import pyarrow as pa
-    from pyarrow import csv, parquet
-
     with path.open("wb") as file:
         writer = None
         for block in blocks:

@@ -15,6 +15,8 @@ from stream.column import Column
 from stream.engine import Engine
 from stream.lane import Lane
 from stream.output import Alert, Output
+from stream.selection import Selection
+from stream.settings import MonitorSettings
 from stream.units import to_instant
 from stream.wording import counted
 
@@ -85,23 +87,29 @@ class LabelCheck:
         }
 
     def _of_windows(self, lane: Lane, anomalies: Batch) -> dict[str, Any]:
-        """An incident covers the events of its entities in the windows that it flagged."""
-        events = self._engine.selections[lane.name](anomalies)
-        reach = getattr(lane.settings, "window", None) or lane.monitor.every or 0
-        entity = events.entity(lane.settings.entity)
-        names = list(events.columns.values()) if lane.settings.kind == "graph" else [entity]
-        found, true = np.zeros(len(events), bool), 0
-        for alert in self._incidents[lane.name]:
-            start, end = (_instant(alert[key]) for key in ("opened", "last_seen"))
-            rows = np.flatnonzero((events.time >= start - reach) & (events.time < end))
-            if alert["entities"]:
-                wanted = Column.of(alert["entities"]).keys
-                hits = [np.isin(each.keys[rows], wanted) for each in names if each is not None]
-                rows = rows[np.any(hits, axis=0)]
-            found[rows] = True
-            true += bool(len(rows))
-        incidents = len(self._incidents[lane.name])
-        return {"auroc": None, "found": int(found.sum()), "incidents": incidents, "true": true}
+        hits = [covered(alert, lane.settings, anomalies) for alert in self._incidents[lane.name]]
+        return {
+            "auroc": None,
+            "found": len(np.unique(np.concatenate([[], *hits]))),
+            "incidents": len(hits),
+            "true": sum(len(rows) > 0 for rows in hits),
+        }
+
+
+def covered(alert: Alert, settings: MonitorSettings, events: Batch) -> Ints:
+    """The events of an incident's entities, from the start of its first window to its last sign."""
+    reach = getattr(settings, "window", None) or getattr(settings, "every", None) or 0
+    start, last = (_instant(alert[key]) for key in ("opened", "last_seen"))
+    # A window ends just before its date; an event is at its own.
+    rows = np.flatnonzero((events.time >= start - reach) & (events.time < last + (not reach)))
+    if not alert["entities"] or not len(rows):
+        return rows
+    during = Selection(settings.model_copy(update={"where": None, "topics": []}))(events[rows])
+    names = (
+        during.columns.values() if settings.kind == "graph" else [during.entity(settings.entity)]
+    )
+    wanted = Column.of(alert["entities"]).keys
+    return rows[np.any([np.isin(each.keys, wanted) for each in names if each], axis=0)]
 
 
 def _instant(text: str) -> int:
