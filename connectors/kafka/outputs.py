@@ -41,7 +41,8 @@ class Outputs:
                 value = fitted(alert, limits[topic])
                 transaction.add(Record(topic, value, alert["incident"].encode()))
         for letter in output.dead_letters:
-            transaction.add(self._dead_letter(letter))
+            topic = self._topics.dead_letters
+            transaction.add(Record(topic, dead_letter(letter, limits[topic])))
         for run in output.scored:
             self._write_scores(run, transaction)
 
@@ -58,20 +59,18 @@ class Outputs:
                 for score in _scores(run, -np.inf if target.scores == "all" else target.scores):
                     transaction.add(Record(target.topic, fitted(score, limit)))
 
-    def _dead_letter(self, letter: DeadLetter) -> Record:
-        topic = self._topics.dead_letters
-        limit = self._topics.limits[topic] - _KEY_ALLOWANCE
-        letter = replace(
-            letter, reason=letter.reason[:_MAX_REASON].encode(errors="replace").decode()
-        )
-        event = letter.event if isinstance(letter.event, bytes) else _encode(letter.event)
-        kept = min(len(event), limit)
-        value = as_line(letter) if kept == len(event) else None
-        while value is None or (len(value) > limit and kept):
-            kept = kept * 2 // 3
-            reason = f"{letter.reason} (kept: the first {kept:,} of {len(event):,} bytes)"
-            value = as_line(replace(letter, reason=reason, event=event[:kept]))
-        return Record(topic, value.rstrip())
+
+def dead_letter(letter: DeadLetter, limit: int) -> bytes:
+    """As JSON. If that is too long, only the start of the event is kept, and the reason says so."""
+    reason = letter.reason[:_MAX_REASON].encode(errors="replace").decode()
+    event = letter.event if isinstance(letter.event, bytes) else _encode(letter.event)
+    kept = min(len(event), limit)
+    value = as_line(replace(letter, reason=reason)) if kept == len(event) else None
+    while value is None or (len(value) > limit - _KEY_ALLOWANCE and kept):
+        kept = kept * 2 // 3
+        said = f"{reason} (kept: the first {kept:,} of {len(event):,} bytes)"
+        value = as_line(replace(letter, reason=said, event=event[:kept]))
+    return value.rstrip()
 
 
 def notice(kind: str, monitor: str | None, summary: str, **details: object) -> dict[str, object]:

@@ -13,10 +13,8 @@ from connectors.kafka.board import Board
 from connectors.kafka.clients import Consumer, connect
 from connectors.kafka.start import Start, choose_starts
 from connectors.kafka.store import Store
-from connectors.kafka.topics import Topics
+from connectors.kafka.topics import USUAL_LIMIT, Topics
 from stream.errors import InputError, suggestion
-
-_USUAL_LIMIT = 900_000
 
 
 class Site:
@@ -70,7 +68,7 @@ class Site:
 
     def store(self, lane: TopicPartition) -> Store:
         topic = self.topics.state_of(lane.topic)
-        limit = self.topics.limits.get(topic, _USUAL_LIMIT)
+        limit = self.topics.limits.get(topic, USUAL_LIMIT)
         return Store(TopicPartition(topic, lane.partition), limit)
 
     def writer_name(self, worker: str) -> str:

@@ -19,7 +19,7 @@ _OWN = ".oddwatch."
 _MIB = 2**20
 _HOUR_MS = 3_600_000
 _BATCH_OVERHEAD = 256
-_USUAL_LIMIT = 1_000_000
+USUAL_LIMIT = 1_000_000
 
 
 def source_partitions(
@@ -111,9 +111,14 @@ class Topics:
         read = [*self._listed, *([f"matching {self._source.pattern}"] * bool(self._source.pattern))]
         rights = [
             *(f"Read on topic {name}" for name in read),
-            *(f"Write on topic {name}" for name in self._outputs if _OWN not in name),
+            *(
+                f"Write and DescribeConfigs on topic {name}"
+                for name in self._outputs
+                if _OWN not in name
+            ),
             f"Read, Write, Delete and DescribeConfigs on topics prefixed {self.prefix}",
-            f"Read on group {self._config.name}, and on groups prefixed {self.prefix}",
+            f"Read on group {self._config.name}",
+            f"Read on groups prefixed {self.prefix}",
             f"Write on transactional ids prefixed {self.prefix}",
         ]
         lines = [problem, "oddwatch needs these topics, or the right to create them:", *topics]
@@ -171,7 +176,7 @@ class Topics:
         described = admin.describe_configs(resources, config_filter="all").get("topic", {})
         for name, shape in wanted.items():
             values = {key: each["value"] for key, each in described.get(name, {}).items()}
-            limit = int(values.get("max.message.bytes") or _USUAL_LIMIT)
+            limit = int(values.get("max.message.bytes") or USUAL_LIMIT)
             self.limits[name] = min(limit, 60 * _MIB) - _BATCH_OVERHEAD
             if shape["configs"].get("retention.ms") == "-1" != values.get("retention.ms", "-1"):
                 log.warning("set retention.ms=-1 on %s, or Kafka may delete state", name)

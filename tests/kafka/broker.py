@@ -78,6 +78,7 @@ class Broker:
             "transaction.abort.timed.out.transaction.cleanup.interval.ms": 1000,
             "group.initial.rebalance.delay.ms": 0,
             "group.coordinator.append.linger.ms": 0,
+            "group.min.session.timeout.ms": 1000,
             "broker.session.timeout.ms": 4000,
             "broker.heartbeat.interval.ms": 500,
             "log.cleaner.dedupe.buffer.size": 4 * 2**20,
