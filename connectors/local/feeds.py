@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Iterator, Sequence
+from hashlib import sha256
 from pathlib import Path
 from typing import Protocol
 
@@ -61,13 +62,15 @@ def check_same_file(path: Path, journal: Journal) -> None:
     if not path.is_file():
         cause = "it is not a regular file" if path.exists() else "there is no such file"
         raise InputError(f"cannot follow {path}: {cause}")
+    size = path.stat().st_size
     with path.open("rb") as file:
-        head = file.read(_HEAD_BYTES)
-    known = journal.fact("source head") or b""
-    if not head.startswith(known) or path.stat().st_size < (journal.fact("source size") or 0):
+        head = file.read(min(size, _HEAD_BYTES))
+    # A digest, because the first rows may hold fields that are redacted.
+    known_size, _, digest = (journal.fact("source") or "0:").partition(":")
+    known_head = head[: int(known_size)]
+    if digest and (size < int(known_size) or sha256(known_head).hexdigest() != digest):
         raise InputError(
             f"{path} is not the file that the state in {journal.path} was built from; put that "
             "file back, or choose a new state folder and list the old file under history"
         )
-    journal.note("source head", head)
-    journal.note("source size", path.stat().st_size)
+    journal.note("source", f"{size}:{sha256(head).hexdigest()}")
