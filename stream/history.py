@@ -46,7 +46,7 @@ class History(Stateful):
         scored = len(clock) - int(np.count_nonzero(np.isnan(scores.surprise)))
         self.peaks.record(scores, clock, per_second, serials, scored)
         if scores.entity is not None:
-            self.recent.record(scores.entity.keys, scores.time, scores.surprise, limits)
+            self.recent.record(scores.entity.keys, scores.time, scores.surprise, limits, serials)
         if scored:
             self.scored += scored
             self._extend_trace(clock // SECOND, scores.surprise, limits)

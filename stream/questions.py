@@ -80,7 +80,9 @@ def _replay(
     flagged = np.array([peak.surprise for peak in peaks]) >= limits
     if change.severity == "warning":
         flagged |= [peak.forced for peak in peaks]
-    flagged &= ~controls.silenced(np.array([peak.time for peak in peaks]), entity)
+    # Planned periods would be silenced again. A noisy monitor is often silenced while it is tuned.
+    times = np.array([peak.time for peak in peaks])
+    flagged &= ~controls.silenced(times, entity, unlearned_only=True)
 
     patience = controls.settings.resolve_after
     quiet_items = None if patience else monitor.resolve_after_items
@@ -155,25 +157,25 @@ def _why(question: Message, judge: Judge, monitor: Monitor) -> Message:
     """What this lane knows of one ``entity``."""
     entity = question["entity"]
     recent = judge.history.recent.of(entity)
-    times = np.array([time for time, _, _ in recent], np.int64)
-    silenced = judge.controls.silenced(times, Column.of([entity] * len(recent)))
     own = [peak for peak in judge.history.peaks.all() if peak.entity == entity]
-    incident = judge.incidents.about(entity)
+    incident, held = judge.incidents.about(entity), judge.incidents.state()
+    names = {serial: name for name, serial, _ in held["closed"]}
+    names |= {serial: each.id for serial, each in judge.incidents.open.items()}
     return {
+        "incident": incident.id if incident and incident.alerts_sent else None,
         "standing": monitor.standing(entity),
         "learning": monitor.progress().learning,
         "forgets": judge.history.recent.evicted > 0,
-        "incident": incident.id if incident and incident.alerts_sent else None,
         "highest": _point(max(own, key=lambda peak: peak.surprise)) if own else None,
         "scores": [
             {
                 "time": format_instant(time),
                 "score": plain_number(round(surprise, 2)),
                 "threshold": plain_number(round(limit, 2)),
-                "flagged": surprise >= limit,
-                "silenced": is_silenced,
+                "flagged": serial >= 0,
+                "incident": names.get(serial),
             }
-            for (time, surprise, limit), is_silenced in zip(recent, silenced.tolist(), strict=True)
+            for time, surprise, limit, serial in recent
         ],
     }
 

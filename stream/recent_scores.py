@@ -11,7 +11,7 @@ DEPTH = 8
 _WAYS = 8
 """An entity may sit in any of this many neighbouring slots, and displaces the stalest."""
 Keys = NDArray[np.uint64]
-_ITEM = np.dtype([("time", np.int64), ("surprise", np.float32), ("limit", np.float32)])
+_COLUMNS = {"time": np.int64, "surprise": np.float32, "limit": np.float32, "serial": np.int64}
 
 
 @kernel
@@ -43,9 +43,9 @@ def _place(keys: Keys, owners: Keys, counts: Ints, used: Ints, turn: int) -> tup
 class RecentScores(Stateful):
     """
     >>> recent, who = RecentScores(16), Column.of(["a", "b", "a"])
-    >>> recent.record(who.keys, np.arange(3), np.array([0.5, 1, 2]), np.full(3, 6.0))
+    >>> recent.record(who.keys, np.arange(3), np.array([0.5, 1, 9]), 6, np.array([-1, -1, 0]))
     >>> recent.of("a")
-    [(0, 0.5, 6.0), (2, 2.0, 6.0)]
+    [(0, 0.5, 6.0, -1), (2, 9.0, 6.0, 0)]
     """
 
     def __init__(self, entities: int) -> None:
@@ -56,30 +56,31 @@ class RecentScores(Stateful):
         self._counts = np.zeros(size, np.int64)
         self._used = np.zeros(size, np.int64)
         # One spare item at the end takes those without an entity.
-        self._items = np.zeros(size * DEPTH + 1, _ITEM)
+        self._items = np.zeros(size * DEPTH + 1, list(_COLUMNS.items()))
 
-    def record(self, keys: Keys, time: Ints, surprise: Floats, limits: Floats) -> None:
+    def record(self, keys: Keys, *columns: Ints | Floats) -> None:
+        """Takes each item's time, surprise, threshold, and incident's serial number or -1."""
         places, evicted = _place(keys, self._owners, self._counts, self._used, self._turn)
         self._turn += len(keys)
         self.evicted += evicted
-        for name, values in (("time", time), ("surprise", surprise), ("limit", limits)):
+        for name, values in zip(_COLUMNS, columns, strict=True):
             self._items[name][places] = values
 
-    def of(self, entity: str) -> list[tuple[int, float, float]]:
-        """Time, surprise (NaN while warming up) and threshold, oldest first."""
+    def of(self, entity: str) -> list[tuple[int, float, float, int]]:
+        """The oldest first. A surprise is NaN while warming up."""
         slots = np.flatnonzero(self._owners == Column.of([entity]).keys[0])
         return self._items[self._places(slots)[1]].tolist()
 
     def state(self) -> State:
         slots = np.flatnonzero(self._owners)
         keys, places = self._places(slots[np.argsort(self._used[slots])])
-        columns = {name: self._items[name][places] for name in ("time", "surprise", "limit")}
+        columns = {name: self._items[name][places] for name in _COLUMNS}
         return {"evicted": self.evicted, "keys": keys, **columns}
 
     def restore(self, state: State) -> None:
         for table in (self._owners, self._counts, self._used):
             table[:] = 0
-        self.record(state["keys"], state["time"], state["surprise"], state["limit"])
+        self.record(state["keys"], *(state[name] for name in _COLUMNS))
         self.evicted = state["evicted"]
 
     def _places(self, slots: Ints) -> tuple[Keys, Ints]:

@@ -10,7 +10,7 @@ from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 from prometheus_client import REGISTRY, generate_latest
 
-from connectors.web.api import incidents, monitors, silences, thresholds
+from connectors.web.api import incidents, monitors, silences, standings, thresholds
 from connectors.web.api.models import Problem
 from connectors.web.guard import Guard
 from connectors.web.metrics import DeploymentCollector
@@ -33,7 +33,7 @@ def build_app(view: View, token: str | None) -> FastAPI:
     app.state.view = view
     # The guard checks the token; this only puts it in the OpenAPI document.
     documented = [Depends(HTTPBearer(auto_error=False))] if token else []
-    for module in (monitors, thresholds, silences, incidents):
+    for module in (monitors, standings, thresholds, silences, incidents):
         app.include_router(
             module.router,
             prefix="/api",

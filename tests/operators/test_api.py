@@ -114,6 +114,25 @@ def test_why_no_alert(rig, api):
     assert [(each["score"], each["threshold"]) for each in found["calm"]["scores"]] == [(2, 6)]
 
 
+def test_why_no_alert_tells_what_happened_whatever_is_silenced_now(rig, api):
+    forever = {"until": "2100-01-01T00:00:00Z"}
+    (alert,) = rig.tell(before=9)
+    silence = api.post("/monitors/pay/silences", json=forever).json()
+    rig.tell(during=9)
+    rig.calm()
+    before = api.get("/monitors/pay/why?entity=before").json()
+    api.delete(f"/silences/{silence['id']}")
+    assert (before["verdict"], before["incident"]) == ("alerted", alert["incident"])
+    assert api.get("/monitors/pay/why?entity=during").json()["verdict"] == "silenced"
+
+
+def test_an_incident_that_just_ended_is_shown_with_an_open_one_on_its_entity(rig, api):
+    ended = rig.tell(both=25)[0]["incident"]
+    api.post(f"/incidents/{ended}/feedback", json={"verdict": "normal"})
+    (group,) = api.get("/status").json()["groups"]
+    assert [each["status"] for each in group["incidents"]] == ["firing", "resolved"]
+
+
 def test_incidents_on_one_entity_are_grouped_and_related(rig, api):
     rig.tell(long_ago=9)
     rig.calm(700)

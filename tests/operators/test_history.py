@@ -71,6 +71,8 @@ def test_a_preview_heeds_overrides_silences_and_severity(rig):
     assert [each["change"] for each in preview(rig, 3)["incidents"]] == ["kept"] * 3 + ["new"]
     assert preview(rig, 10, severity="critical")["count"] == 1
     rig.submit(AddSilence(monitor="pay", id="s", entity="d"))
+    assert preview(rig, 3)["count"] == 4  # So that it can be tuned while it is silenced.
+    rig.submit(AddSilence(monitor="pay", id="planned", entity="d", learn=False))
     assert preview(rig, 3)["count"] == 3
 
 
@@ -116,14 +118,14 @@ def test_each_entity_keeps_its_last_scores_in_order(names, batch):
     recent, keys, numbers = RecentScores(64), Column.of(names).keys, np.arange(len(names))
     for start in range(0, len(names), batch):
         rows = slice(start, start + batch)
-        recent.record(keys[rows], numbers[rows], numbers[rows] / 2, np.full(len(keys[rows]), 6.0))
-    expected = [(at, at / 2, 6) for at, name in enumerate(names) if name == "a"]
+        recent.record(keys[rows], numbers[rows], numbers[rows] / 2, 6, -1)
+    expected = [(at, at / 2, 6, -1) for at, name in enumerate(names) if name == "a"]
     assert recent.of("a") == expected[-DEPTH:]
 
 
 def test_a_busy_entity_outlasts_a_flood_of_new_ones():
     names = [name for number in range(5_000) for name in ("busy", f"once{number}")]
     recent, zeros = RecentScores(64), np.zeros(len(names))
-    recent.record(Column.of(names).keys, np.arange(len(names)), zeros, zeros)
+    recent.record(Column.of(names).keys, np.arange(len(names)), zeros, zeros, -1)
     assert len(recent.of("busy")) == DEPTH
     assert (recent.of("once0"), recent.evicted) == ([], 5_001 - 64)

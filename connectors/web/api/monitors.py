@@ -1,4 +1,4 @@
-"""The state of the deployment, its audit trail, and why an entity did not alert."""
+"""The state of the deployment, and its audit trail."""
 
 import heapq
 from typing import Annotated, Any, Literal
@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
-from connectors.web.api.models import AuditEntry, IncidentOutline, Point, with_readable_times
+from connectors.web.api.models import AuditEntry, IncidentOutline, with_readable_times
 from connectors.web.incident_index import by_entity
 from connectors.web.view import Viewing
 
@@ -52,25 +52,6 @@ class Status(BaseModel):
     notices: list[dict[str, Any]]
 
 
-class RecentScore(BaseModel):
-    time: str
-    score: float | None
-    threshold: float | None
-    flagged: bool
-    silenced: bool
-
-
-class Standing(BaseModel):
-    monitor: str
-    entity: str
-    verdict: Literal["alerted", "silenced", "warming up", "evicted", "below threshold", "not seen"]
-    explanation: str
-    threshold: str
-    incident: str | None = Field(description="The open incident that it belongs to.")
-    highest: Point | None = Field(description="Its highest score among the monitor's peaks.")
-    scores: list[RecentScore]
-
-
 @router.get("/status", response_model=Status)
 def get_status(view: Viewing) -> Any:
     """Everything on the overview page."""
@@ -106,47 +87,3 @@ def get_audit_trail(
     names = [monitor] if monitor else view.deployment.monitors
     entries = (entry for name in names for entry in reversed(view.controls(name).audit))
     return map(with_readable_times, heapq.nlargest(limit, entries, key=lambda entry: entry["at"]))
-
-
-@router.get("/monitors/{monitor}/why", response_model=Standing)
-def why_no_alert(
-    monitor: str, entity: Annotated[str, Query(min_length=1, max_length=1000)], view: Viewing
-) -> Any:
-    """An entity's last scores, and what kept them from alerting."""
-    answers = view.ask(monitor, ask="why", entity=entity)
-    known = max(answers, key=lambda each: (len(each["scores"]), bool(each["highest"])))
-    verdict, explanation = _verdict(known)
-    if verdict == "not seen" and len(answers) < view.deployment.monitors[monitor].shards:
-        explanation += " Some shards did not answer."
-    threshold = view.controls(monitor).threshold(entity=entity)
-    return known | {
-        "monitor": monitor,
-        "entity": entity,
-        "verdict": verdict,
-        "explanation": explanation,
-        "threshold": threshold and threshold.text,
-    }
-
-
-def _verdict(known: dict[str, Any]) -> tuple[str, str]:
-    scores, standing = known["scores"], known["standing"] or ""
-    flagged = [each for each in scores if each["flagged"]]
-    scored = [each for each in scores if each["score"] is not None]
-    if known["incident"]:
-        return "alerted", "It is part of an open incident, which alerts once however long it lasts."
-    if flagged and flagged[-1]["silenced"]:
-        return "silenced", f"It scored {flagged[-1]['score']}, but a silence covered it."
-    if flagged:
-        return "alerted", f"It scored {flagged[-1]['score']}, in an incident that has since ended."
-    if standing == "evicted":
-        return "evicted", "Its baseline made room for other entities, so it starts afresh."
-    if standing == "warming up" or known["learning"] or (scores and scores[-1]["score"] is None):
-        return "warming up", "There is not yet enough history to score it."
-    if scored:
-        worst = max(scored, key=lambda each: each["score"])
-        return "below threshold", (
-            f"Its highest recent score is {worst['score']}; the threshold was {worst['threshold']}."
-        )
-    if known["forgets"]:
-        return "not seen", "It is not among the entities seen most recently, whose scores are kept."
-    return "not seen", "This monitor has scored nothing under that name."

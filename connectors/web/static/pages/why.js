@@ -7,13 +7,12 @@ import { empty, explain, labelled, monitorChoices, monitorLink } from "../parts.
 
 const TONES = { alerted: "bad", "below threshold": "good", "warming up": "busy", silenced: "warn", evicted: "warn" };
 
-function scoreRow({ time, score, threshold, flagged, silenced }) {
-  const word = score === null ? "warming up" : !flagged ? "below threshold" : silenced ? "silenced" : "flagged";
+function scoreRow({ time, score, threshold, outcome }) {
   return h("tr", null,
     h("td", null, dateTime(time)),
     h("td.gauge", null,
-      score !== null && h(`progress.${flagged ? "odd" : ""}`, { value: score, max: threshold, "aria-hidden": "true" })),
-    h("td", null, surprise(score)), h("td", null, surprise(threshold)), h("td", null, word));
+      score !== null && h(`progress.${score >= threshold ? "odd" : ""}`, { value: score, max: threshold, "aria-hidden": "true" })),
+    h("td", null, surprise(score)), h("td", null, surprise(threshold)), h("td", null, outcome));
 }
 
 function standingCard({ monitor, entity, verdict, explanation, threshold, incident, highest, scores }) {
