@@ -95,7 +95,14 @@ def main() -> None:
     options.add_argument("--seeds", type=int, default=4, help="clean streams of each kind")
     chosen = options.parse_args()
     rows = [
-        [name, *(ratio for at in (3, 4) for ratio in false_alerts(stream, at, chosen.events, chosen.seeds))]
+        [
+            name,
+            *(
+                ratio
+                for at in (3, 4)
+                for ratio in false_alerts(stream, at, chosen.events, chosen.seeds)
+            ),
+        ]
         for name, stream in STREAMS.items()
     ]
     header = ["flagged ÷ request at 1e-3", "incidents", "flagged ÷ request at 1e-4", "incidents"]

@@ -29,8 +29,8 @@ class Calibrator(Stateful):
 
     Give it scores of items that the model was not fitted on, ordinary false alerts included. It
     leaves out what cannot be chance, so that one attack does not hide the next. Once nearly all
-    scores have lain to one side of the pool for 8 updates and 4,096 items, it starts again from
-    them: withhold those of an incident that must not become normal.
+    scores have lain above the pool for 8 updates and 4,096 items (below it, for 24), it starts
+    again from them: withhold those of an incident that must not become normal.
 
     >>> calibrator = Calibrator()
     >>> calibrator.reset(np.arange(999.0))
@@ -80,7 +80,7 @@ class Calibrator(Stateful):
             self._take(raw)
         elif self._has_moved_for_good(raw):
             self.reset(self._strays)
-        else:
+        elif not (self._stray_updates and self._is_low(raw)):
             self._follow_clustering(raw)
             self._take(self._by_chance(raw))
 
@@ -129,6 +129,8 @@ class Calibrator(Stateful):
         self._knots = np.unique(np.concatenate([knots, ramps, [last]]))
         at_least = size - np.searchsorted(pool, self._knots - _ROUNDING * np.abs(self._knots) / 2)
         self._levels = np.log10((size + 1) / np.maximum(at_least, 0.5))
+        on_ramp = self._knots.searchsorted(ramps)
+        self._levels[on_ramp] -= (self._levels[on_ramp] - self._levels[on_ramp - 1]) / 10
         self._levels += np.arange(len(self._levels)) * 1e-9
 
     def _by_chance(self, raw: Floats) -> Floats:
@@ -163,7 +165,12 @@ class Calibrator(Stateful):
             return False
         self._strays = np.concatenate([self._strays, raw])[-_LASTING_SCORES:]
         self._stray_updates += 1
-        return self._stray_updates >= _LASTING_UPDATES and len(self._strays) == _LASTING_SCORES
+        # Mistaking a lull for the new normal would page someone when it ends.
+        patience = _LASTING_UPDATES * (3 if self._is_low(raw) else 1)
+        return self._stray_updates >= patience and len(self._strays) == _LASTING_SCORES
+
+    def _is_low(self, raw: Floats) -> bool:
+        return bool(np.median(raw) < self.score_at(0.5))
 
 
 def _usable(raw: Floats) -> Floats:

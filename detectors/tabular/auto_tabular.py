@@ -77,14 +77,14 @@ class AutoTabular(InductiveDetector):
         self._neighbours = Neighbours(placed, rng)
         self._ranks = Ranks(placed[:, : len(space.numbers.fields)], space.numbers.wander**-2)
         members = [scores[: len(used)] for scores in self._members(tiles)]
-        self._fusion = Fusion(members, len(gauging), space, self._ranks)
+        self.fusion = Fusion(members, len(gauging), space, self._ranks)
 
     def score(self, rows: Floats) -> Floats:
         if len(rows) > _BLOCK:
             blocks = range(0, len(rows), _BLOCK)
             return np.concatenate([self.score(rows[at : at + _BLOCK]) for at in blocks])
         tiles, reach, rarest = self.space.place(np.ascontiguousarray(rows, np.float64))
-        return self._fusion.highest(self._members(tiles), reach, rarest)
+        return self.fusion.highest(self._members(tiles), reach, rarest)
 
     def explain(self, X: Any) -> Floats:
         """Each field's part in each row's score, in standard deviations; negative if too low."""

@@ -26,7 +26,7 @@ class Fusion:
     def __init__(
         self, members: Sequence[Floats], unfitted: int, space: Space, ranks: Ranks
     ) -> None:
-        """`members` score normal rows, the `unfitted` first: whole, core, neighbours, forest, ranks."""
+        """`members` are whole, core, neighbours, forest and ranks, the `unfitted` rows first."""
         numbers = space.numbers
         self._scales = [
             Scale.of_sample(scores[:unfitted], steps, scores[unfitted:])
@@ -41,6 +41,7 @@ class Fusion:
         wild = np.clip(((irregular + categorical) / count - 0.6) / 0.3, 0, 1)
         flat = numbers.flatness[numbers.varied].sum() / count
         distance = 2 * discrete + 4 * wild
+        self.distance_handicap = float(distance)
         handicaps = (
             distance + _FAR_ONLY,
             distance + 2 * flat,

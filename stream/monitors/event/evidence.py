@@ -117,10 +117,10 @@ class Account:
 
 
 def _told_apart(*values: float) -> list[str]:
-    """With as many digits as it takes for different values to look different."""
+    """With as many digits as it takes for the first to look different from the others."""
     shown = [format_number(value) for value in values]
     for digits in range(4, 13):
-        if len(set(shown)) == len(set(values)):
+        if shown[1:].count(shown[0]) == values[1:].count(values[0]):
             break
         shown = [f"{value:,.{digits}g}" for value in values]
     return shown

@@ -30,7 +30,7 @@ class EventModel:
             features = self.auto.space.features(rows)
             self._low, self._span = features.min(axis=0), np.maximum(np.ptp(features, axis=0), 1)
             try:
-                self._detector.learn(self._features(rows))
+                self._detector.learn(_without_constants(self._features(rows)))
             except (ValueError, TypeError) as error:
                 raise InputError(f"the detector cannot be fitted: {error}") from error
         elif rows.shape[1] > self._width:
@@ -44,9 +44,10 @@ class EventModel:
         return np.maximum(self.auto.score(rows), self.entity_nats(rows))
 
     def entity_nats(self, rows: Floats) -> Floats:
-        nats = np.zeros(len(rows), np.float32)
+        nats = np.full(len(rows), -np.inf, np.float32)
         if self._entity_scale is not None:
-            self._entity_scale.raise_to(np.ascontiguousarray(rows[:, ENTITY_NATS]), nats)
+            handicap = self.auto.fusion.distance_handicap + 1
+            self._entity_scale.raise_to(np.ascontiguousarray(rows[:, ENTITY_NATS]), nats, handicap)
         return nats
 
     def blame(self, rows: Floats) -> Blame:
@@ -78,3 +79,12 @@ class EventModel:
     def _features(self, rows: Floats) -> Floats:
         features = self.auto.space.features(rows)
         return (features - self._low) / self._span if self._in_unit_range else features
+
+
+def _without_constants(features: Floats) -> Floats:
+    """Many detectors divide by a feature's spread, so a constant one is given a little."""
+    constant = np.ptp(features, axis=0) == 0
+    features[:, constant] += np.random.default_rng(0).normal(
+        0, 0.01, (len(features), constant.sum())
+    )
+    return features

@@ -75,7 +75,7 @@ class EventMonitor(InductiveMonitor):
         self._grouped = {}
         if len(odd):
             fields = self._leads.follow(self._blame(rows[odd])[0].strengths, first_number + odd)
-            self._grouped = dict(zip(odd.tolist(), fields, strict=True))
+            self._grouped = dict(zip(odd.tolist(), fields.tolist(), strict=True))
 
     def leads(self, events: Batch, rows: Floats, flagged: Ints) -> Sequence[str | None]:
         fields = dict(self._grouped)
@@ -97,7 +97,7 @@ class EventMonitor(InductiveMonitor):
             self._profiles.learn(kept[:, : self._width], kept[:, ENTITY], self._categorical())
         if judge is not None:
             self.outdated |= self._rarities.watch(rows, learned, self._seen)
-            self.outdated |= self._drift.watch(rows[:, : self._width], judge)
+            self.drifting = self._drift.watch(rows[:, : self._width], judge)
 
     def absorb(self, rows: Floats) -> None:
         if self._profiles is not None:

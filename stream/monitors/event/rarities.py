@@ -7,7 +7,7 @@ from detectors.state import State, Stateful
 from stream.monitors.inductive.reference import NO_ROWS, stacked
 
 FEW_VALUES = 32
-_MAX_KEPT = 64
+_MAX_KEPT = 128
 _RECURRENCES = 5
 _APART = 200
 """Events between two sightings that count separately."""
@@ -35,6 +35,9 @@ class Rarities(Stateful):
             if 0 < len(values) <= (FEW_VALUES if categorical[field] else 2):
                 self._common[field] = values[counts > 2 * _RECURRENCES]
                 self._known[field] = values
+                for value in values[counts <= 2 * _RECURRENCES].tolist():
+                    if (field, value) not in self._entries:
+                        self._note((field, value), rows[np.argmax(cells == value)], True, 0)
 
     def watch(self, rows: Floats, learned: Mask, first_number: int) -> bool:
         """Says whether a value that the model does not know is now taken as normal."""

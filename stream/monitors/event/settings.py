@@ -22,7 +22,7 @@ class EventSettings(MonitorSettings):
     reference_size: int = Field(4096, ge=256, le=16_384)
     refit_every: int = Field(1_000_000, ge=128)
     max_entities: int | None = Field(None, ge=0, le=10_000_000)
-    drift: Literal["auto", "off", "adwin", "kswin", "page_hinkley", False] = "auto"
+    drift: Literal["auto", "off", "adwin", "page_hinkley", False] = "auto"
     """YAML reads ``off`` as False."""
 
     @model_validator(mode="after")

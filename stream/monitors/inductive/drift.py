@@ -1,7 +1,7 @@
 """Notices when fields no longer look like what a model learned."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from stream.monitors.inductive.reference import NO_ROWS, evenly, stacked
 if TYPE_CHECKING:
     from stream.judge import Judge
 
-RIVER_DETECTORS = {"adwin": "ADWIN", "kswin": "KSWIN", "page_hinkley": "PageHinkley"}
+RIVER_DETECTORS = {"adwin": "ADWIN", "page_hinkley": "PageHinkley"}
 _WINDOW = 512
 _EDGES = 24
 _TRIVIAL = 0.08
@@ -25,8 +25,8 @@ class Drift(Stateful):
     """Compares windows of 512 rows with the learned ones, column by column.
 
     The distance is Kolmogorov and Smirnov's, with missing cells last. A `method` from
-    `RIVER_DETECTORS` judges in place of the fixed bound, on the ranks of the learned rows and then
-    the window's.
+    `RIVER_DETECTORS` judges in place of the fixed bound, from whether each learned row, and then
+    each of the window's, lies below the value at which they differ most.
     """
 
     saved = ("_window", "_calm", "_edges", "_shares", "_learned", "_count", "distance")
@@ -44,7 +44,8 @@ class Drift(Stateful):
 
     def learn(self, rows: Floats) -> None:
         ordered = _sorted_columns(evenly(rows, 4 * _WINDOW))
-        self._edges = np.ascontiguousarray(evenly(ordered.T, _EDGES).T)
+        marks = evenly(ordered.T, _EDGES).T
+        self._edges = np.concatenate([marks, np.nextafter(marks, np.inf)], axis=1)
         self._shares, self._count = self._shares_of(ordered), ordered.shape[1]
         if self._method in RIVER_DETECTORS:
             self._learned = evenly(rows, _WINDOW)
@@ -57,10 +58,13 @@ class Drift(Stateful):
         if len(self._window) < _WINDOW:
             return False
         window, self._window = self._window, NO_ROWS
-        distances = np.abs(self._shares_of(_sorted_columns(window)) - self._shares).max(axis=1)
+        gaps = np.abs(self._shares_of(_sorted_columns(window)) - self._shares)
+        distances = gaps.max(axis=1)
         self.distance = float(distances.max())
         if self._method in RIVER_DETECTORS:
-            drifting = self._asked_of_river(window)
+            drifting = self._asked_of_river(
+                window, self._edges[np.arange(len(gaps)), gaps.argmax(axis=1)]
+            )
         else:
             drifting = distances > _TRIVIAL + 2 * (1 / len(window) + 1 / self._count) ** 0.5
         begun = np.flatnonzero(drifting & (self._calm >= _CALM_WINDOWS))
@@ -73,21 +77,19 @@ class Drift(Stateful):
         return bool(drifting.any())
 
     def _shares_of(self, ordered: Floats) -> Floats:
-        """For each column, the share of its cells below each edge, then at or below it."""
-        edges = np.concatenate([self._edges, np.nextafter(self._edges, np.inf)], axis=1)
-        pairs = zip(ordered, edges, strict=True)
+        """For each column, the share of its cells below each edge."""
+        pairs = zip(ordered, self._edges, strict=True)
         return np.array([column.searchsorted(own) for column, own in pairs]) / ordered.shape[1]
 
-    def _asked_of_river(self, window: Floats) -> Mask:
+    def _asked_of_river(self, window: Floats, edges: Floats) -> Mask:
         from river import drift
 
-        seeded: dict[str, Any] = {"seed": 0} if self._method == "kswin" else {}
         verdicts = []
-        for edges, cells in zip(self._edges, stacked(self._learned, window).T, strict=True):
-            ranks = edges.searchsorted(cells) + edges.searchsorted(cells, "right")
-            detector, verdict = getattr(drift, RIVER_DETECTORS[self._method])(**seeded), False
-            for number, rank in enumerate((ranks / (2 * _EDGES)).tolist()):
-                detector.update(rank)
+        for edge, cells in zip(edges, stacked(self._learned, window).T, strict=True):
+            below = ~np.isnan(cells) if np.isnan(edge) else cells < edge
+            detector, verdict = getattr(drift, RIVER_DETECTORS[self._method])(), False
+            for number, is_below in enumerate(below.tolist()):
+                detector.update(float(is_below))
                 verdict |= detector.drift_detected and number >= len(self._learned)
             verdicts.append(verdict)
         return np.array(verdicts)

@@ -1,8 +1,8 @@
 """Scores each event against a model of a reference sample, and keeps that model fresh."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
@@ -14,18 +14,16 @@ from stream.errors import InputError
 from stream.monitors.base import Finding, Monitor, Progress, Scores
 from stream.monitors.inductive.foreign import Model
 from stream.monitors.inductive.reference import NO_ROWS, Held, Reference, evenly, stacked
+from stream.monitors.inductive.rhythm import LONG_RUN, SHORTEST_RUN, Rhythm, too_many_high
 from stream.monitors.inductive.run import NORMAL, UNLEARNED, Run, widen_floods
-from stream.units import HOUR, NEVER
 
 if TYPE_CHECKING:
     from stream.judge import Judge
 
-_SHORTEST_RUN, _LONG_RUN = 128, 4096
 _FEWEST_ROWS = 32
 _MAX_ACCEPTED = 256
 _MAX_TRAINING_ROWS = 65_536
-_COUNTS = ("_seen", "_run_length", "_run_started", "_unfitted", "_fits", "_recalibrations")
-_PRIVATE_STATE = ("_held", "_run", "_fitted_on", *_COUNTS)
+_PRIVATE_STATE = ("_rhythm", "_held", "_run", "_fitted_on", "_fits", "_recalibrations")
 
 
 class InductiveMonitor(Monitor):
@@ -36,7 +34,13 @@ class InductiveMonitor(Monitor):
     """
 
     resolve_after_items = 500
-    saved = ("reference", "calibrator", "accepted", "outdated", *_PRIVATE_STATE)
+    saved: ClassVar[tuple[str, ...]] = (
+        "reference",
+        "calibrator",
+        "accepted",
+        "outdated",
+        *_PRIVATE_STATE,
+    )
 
     def __init__(
         self,
@@ -46,24 +50,25 @@ class InductiveMonitor(Monitor):
         refit_every: int = 1_000_000,
         frozen: bool = False,
     ) -> None:
-        """Refits come often while the reference fills; then on signs of change, or `refit_every`.
-
-        Each fit has a tail of its own, so a model that still suits is best left alone.
-        """
         self.entity = entity
         self.model: Model | None = None
         self.reference = Reference(reference_size)
         self.calibrator = Calibrator()
         self.accepted = NO_ROWS  # Examples of the incidents that operators marked normal.
         self.outdated = False  # Set it to ask for an early refit.
-        self._warm_up = self._run_length = min(warm_up, reference_size)
-        self._refit_every = refit_every
+        self.drifting = False  # Set it in `review` while the input has moved.
+        self._warm_up = min(warm_up, reference_size)
         self._frozen = frozen
+        self._rhythm = Rhythm(self._warm_up, refit_every)
         self._held = Held(reference_size)
         self._run = Run()
         self._fitted_on = NO_ROWS
-        self._run_started = -NEVER
-        self._seen = self._unfitted = self._fits = self._recalibrations = 0
+        self._fits = self._recalibrations = 0
+
+    @property
+    def _seen(self) -> int:
+        """Events before the current run."""
+        return self._rhythm.seen
 
     @abstractmethod
     def encode(self, events: Batch, judge: "Judge | None") -> tuple[Batch, Floats]:
@@ -110,23 +115,22 @@ class InductiveMonitor(Monitor):
     def process(self, events: Batch, judge: "Judge") -> None:
         start = 0
         while start < len(events):
-            end = start + self._run_length - len(self._run)
+            end = start + self._rhythm.run_length - len(self._run)
             self._judge(*self.encode(events[start:end], judge), judge)
             start = end
-            if len(self._run) == self._run_length:
+            if len(self._run) == self._rhythm.run_length:
                 self._end_run(judge)
 
     def train(self, batches: Iterable[Batch]) -> None:
         """Learns known-good events in place of a warm-up."""
         sample, stride, count = NO_ROWS, 1, 0
-        for batch in batches:
-            for start in range(0, len(batch), _LONG_RUN):
-                _, rows = self.encode(batch[start : start + _LONG_RUN], None)
-                self.review(rows, np.ones(len(rows), bool), None)
-                sample = stacked(sample, rows[-count % stride :: stride])
-                count += len(rows)
-                if len(sample) > _MAX_TRAINING_ROWS:
-                    sample, stride = sample[::2], stride * 2
+        for batch in _regrouped(batches):
+            _, rows = self.encode(batch, None)
+            self.review(rows, np.ones(len(rows), bool), None)
+            sample = stacked(sample, rows[-count % stride :: stride])
+            count += len(rows)
+            if len(sample) > _MAX_TRAINING_ROWS:
+                sample, stride = sample[::2], stride * 2
         if count < _FEWEST_ROWS:
             raise InputError(f"training needs at least {_FEWEST_ROWS} events, and has {count}")
         chosen = np.zeros(len(sample), bool)
@@ -135,7 +139,7 @@ class InductiveMonitor(Monitor):
         self._start_over()
         if not chosen.all():
             self.calibrator.update(self._score(self.model, sample[~chosen]))
-        self._run_length = _SHORTEST_RUN
+        self._rhythm.run_length = SHORTEST_RUN
 
     def accept(self, serial: int, entities: Sequence[str], judge: "Judge") -> None:
         _, examples, _ = self._held.release(serial, self._seen)
@@ -211,41 +215,27 @@ class InductiveMonitor(Monitor):
         learned = (serials == NORMAL) & (not self._frozen or self.model is None)
         self.review(rows, learned, judge)
         self._held.add(serials, flagged_in >= 0, rows, self._seen)
-        self._seen += len(rows)
-        restless = self.outdated or _too_many_high(surprise[learned])
+        self._rhythm.seen += len(rows)
+        restless = too_many_high(surprise[learned])
         if self.model is None or not self._frozen:
             # Where normal scores come in clusters, so do ordinary false alerts.
             withheld = flooded & (flooded.sum() > 12 * self.calibrator.clustering**2)
             self.calibrator.update(raw[~withheld & (serials != UNLEARNED)])
             self._learn(rows if learned.all() else rows.compress(learned, axis=0), restless, judge)
-        self._plan_run(restless or bool(flooded.any()), judge)
+        self._rhythm.plan(judge.clock, judge.new_normal, restless or bool(flooded.any()), rows)
+        if self.model is None:
+            self._rhythm.run_length = self._warm_up - len(self.reference)
 
     def _learn(self, rows: Floats, restless: bool, judge: "Judge") -> None:
         self.reference.add(rows)
-        self._unfitted += len(rows)
-        due = min(len(self.reference) // 3, self._refit_every)
-        if self.reference.evicted > self.reference.size // 2:
-            due = self._refit_every
+        self._rhythm.unfitted += len(rows)
         if self.model is None:
             if len(self.reference) >= self._warm_up:
                 self._start_over()
         elif settled := judge.settle():
             self._take_as_normal([incident.serial for incident in settled])
-        elif self._unfitted >= (min(due, len(self.reference) // 16) if restless else due):
+        elif self._rhythm.is_refit_due(self.reference, restless or self.outdated, self.drifting):
             self._refit(self.model)
-
-    def _plan_run(self, eventful: bool, judge: "Judge") -> None:
-        """Long runs are cheap; short ones let a change be followed, or accepted, on time."""
-        longest = 4 * _LONG_RUN if self._fitted_on.shape[1] <= 32 else _LONG_RUN
-        length = min(2 * self._run_length, longest, self._refit_every)
-        length = min(length, max(self._seen, len(self.reference)) // 4)
-        if self._run_started > -NEVER:
-            elapsed = max(judge.clock - self._run_started, 1)
-            length = min(length, self._run_length * min(judge.new_normal, HOUR) // elapsed)
-        self._run_started = judge.clock
-        self._run_length = max(_SHORTEST_RUN, min(length // 8, 1024) if eventful else length)
-        if self.model is None:
-            self._run_length = self._warm_up - len(self.reference)
 
     def _take_as_normal(self, serials: list[int]) -> None:
         """Gives each incident's rows the share of the reference that they have of the traffic."""
@@ -276,6 +266,9 @@ class InductiveMonitor(Monitor):
 
     def _refit(self, old: Model) -> None:
         """Refits without the latest rows, which then show whether the calibration still holds."""
+        if not len(self.calibrator):
+            self._start_over()
+            return
         rows = self.rows_to_fit()
         left_out = min(len(rows) // 16, 128)
         new = self._fit(rows[:-left_out])
@@ -291,14 +284,21 @@ class InductiveMonitor(Monitor):
 
     def _adopt(self, model: Model, rows: Floats) -> None:
         self.model, self._fitted_on = model, rows
-        self._unfitted, self.outdated = 0, False
+        self._rhythm.unfitted, self.outdated = 0, False
         self._fits += 1
         self.refitted()
 
 
-def _too_many_high(surprise: Floats) -> bool:
-    """Far more mild surprises than chance gives: the model is falling behind."""
-    return any(
-        np.count_nonzero(surprise > level) > 6 + 3 * len(surprise) * 10**-level
-        for level in (1.5, 2.5)
-    )
+def _regrouped(batches: Iterable[Batch]) -> Iterator[Batch]:
+    """In runs of one length, so that training does not depend on how a file was read."""
+    waiting: list[Batch] = []
+    count = 0
+    for batch in batches:
+        waiting.append(batch)
+        count += len(batch)
+        while count >= LONG_RUN:
+            events = Batch.concat(waiting)
+            yield events[:LONG_RUN]
+            waiting, count = [events[LONG_RUN:]], count - LONG_RUN
+    if count:
+        yield Batch.concat(waiting)
