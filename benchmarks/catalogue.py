@@ -17,7 +17,7 @@ from detectors.arrays import Floats
 
 WITH_A_PEER = ["iforest", "knn", "lof", "lunar", "hbos", "ecod", "mcd", "pca", "gmm", "ocsvm"]
 WITH_A_PEER += ["hdbscan", "auto_encoder", "deep_svdd"]
-ALONE = ["zscore", "iqr", "svdd", "kmeans", "ensemble", "suod"]
+ALONE = ["auto_tabular", "zscore", "iqr", "svdd", "kmeans", "ensemble", "suod"]
 ACCURACY_ROWS = 2000
 
 

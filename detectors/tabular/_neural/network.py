@@ -22,6 +22,7 @@ OPTIMIZERS = {
     "adagrad": torch.optim.Adagrad,
     "adadelta": torch.optim.Adadelta,
     "adamax": torch.optim.Adamax,
+    "nadam": torch.optim.NAdam,
     "asgd": torch.optim.ASGD,
     "rmsprop": torch.optim.RMSprop,
 }
