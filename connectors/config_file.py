@@ -23,9 +23,8 @@ Location = tuple[Any, ...]
 class _Loader(yaml.SafeLoader):
     """Keeps as text what YAML 1.1 would mangle: NO, on, 007, 22:00 and dates."""
 
-    yaml_implicit_resolvers: typing.ClassVar[dict[Any, Any]] = {}
 
-
+_Loader.yaml_implicit_resolvers = {}
 for _tag, _pattern in {
     "null": r"~|null|Null|NULL|",
     "bool": r"true|True|TRUE|false|False|FALSE",

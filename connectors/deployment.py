@@ -34,7 +34,8 @@ class AlertLog(Protocol):
 class Deployment(Protocol):
     """Every method may be called from any thread, and none waits for a refit."""
 
-    monitors: Mapping[str, MonitorSettings]
+    @property
+    def monitors(self) -> Mapping[str, MonitorSettings]: ...
 
     def health(self) -> Health:
         """Of this worker."""

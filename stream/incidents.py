@@ -45,6 +45,7 @@ class Incidents(Stateful):
         self.open: dict[int, Incident] = {}
         self.opened = 0
         self.overflowed = 0
+        self._earliest = (NEVER, NEVER)  # No incident ends before this time or this item.
         self._closed: deque[tuple[str, int, list[str]]] = deque(maxlen=MAX_CLOSED)
         self._index()
 
@@ -84,7 +85,8 @@ class Incidents(Stateful):
         """Those that have been quiet long enough by this time and item number."""
         if time <= self._earliest[0] and item <= self._earliest[1]:
             return []
-        ended, going = [], []
+        ended: list[Incident] = []
+        going: list[Incident] = []
         for incident in self.open.values():
             is_over = time > incident.ends_after_time or item > incident.ends_after_item
             (ended if is_over else going).append(incident)

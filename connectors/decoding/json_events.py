@@ -18,7 +18,7 @@ from stream.output import DeadLetter
 
 MAX_MESSAGE_BYTES = 32 * 2**20
 MAX_DEPTH = 256
-_MAX_NAMES_SEEN = 1_000
+_MAX_NAMES_SEEN = 10_000
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _FAULTS = (ValueError, RecursionError)
 
@@ -128,7 +128,7 @@ def field_names(messages: Iterable[bytes]) -> list[str]:
             names.update(dict.fromkeys(_paths(_parse_leniently(message))))
         except _FAULTS:
             continue
-    return list(names)[: _MAX_NAMES_SEEN * 10]
+    return list(names)[:_MAX_NAMES_SEEN]
 
 
 def _paths(record: dict[str, Any]) -> Iterator[str]:

@@ -55,12 +55,12 @@ class TimeField:
             times = _from_epoch(np.rint(days * (DAY // SECOND)))
         elif self._format and self._format != EPOCH:
             times = _parse(column.text, self._format)
+        elif not column.holds_numbers and (all_iso := _parse_iso(column.text)) is not None:
+            times = all_iso
         else:
-            times = None if column.holds_numbers else _parse_iso(column.text)
-            if times is None:
-                times = _from_epoch(column.numbers)
-                if column.words.any():
-                    times[column.words] = self._read_spelled(column[column.words].text)
+            times = _from_epoch(column.numbers)
+            if column.words.any():
+                times[column.words] = self._read_spelled(column[column.words].text)
         return np.where((times > _RANGE[0]) & (times < _RANGE[1]), times, UNREADABLE)
 
     def complaint(self, cell: str | None) -> str:

@@ -21,7 +21,8 @@ class ByteSource:
 
     def __init__(self, name: str, wait: Callable[[], bool] | None = None) -> None:
         self.name = name
-        self._raw: Any = sys.stdin.buffer if name == STANDARD_INPUT else Path(name).open("rb")  # noqa: SIM115
+        self._raw: Any
+        self._raw = sys.stdin.buffer if name == STANDARD_INPUT else Path(name).open("rb")  # noqa: SIM115
         self.compressed = self._raw.peek(2)[:2] == b"\x1f\x8b"
         self.stream: Any = gzip.GzipFile(fileobj=self._raw) if self.compressed else self._raw
         self.seekable = name != STANDARD_INPUT and self._raw.seekable()

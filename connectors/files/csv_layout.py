@@ -43,6 +43,8 @@ def find_layout(name: str, head: bytes) -> Layout:
         raise InputError(f"{name} is not UTF-8 text; save it as UTF-8") from None
     if "\0" in text[0]:
         raise InputError(f"{name} is not UTF-8 text, CSV, JSON Lines or Parquet")
+    if max(line.count(each) for line in text[:20] for each in _SEPARATORS) > 100 * MAX_COLUMNS:
+        raise InputError(f"{name} has more than {MAX_COLUMNS:,} columns")
     separators = _SEPARATORS
     if declared := re.fullmatch(r'"?sep=(.)"?\s*', text[0]):  # Excel's way to name it.
         separators, text[0] = declared[1], "\n"

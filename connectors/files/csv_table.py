@@ -81,7 +81,7 @@ class CsvTable(Format):
     def _table(self, block: bytes) -> tuple[pa.Table, list[Any]]:
         try:
             block.decode()
-        except UnicodeError as error:
+        except UnicodeDecodeError as error:
             near = block[max(error.start - 30, 0) : error.end].decode(errors="replace")
             raise InputError(
                 f"{self._name} is not UTF-8 text (near {near!r}); save it as UTF-8"

@@ -62,9 +62,7 @@ class EventFile:
             return self.format.rows or sampled_rows
         return max(self._head_lines * self.size // max(self._sampled_bytes, 1), sampled_rows)
 
-    def sample(self, fields: Sequence[str] | None = None) -> dict[str, Column]:
-        if fields is None:
-            return self.format.sample(self.format.names)
+    def sample(self, fields: Sequence[str]) -> dict[str, Column]:
         spelled = self._spelled(fields)
         columns = self.format.sample(list(spelled.values()))
         return {name: columns[own] for name, own in spelled.items() if own in columns}

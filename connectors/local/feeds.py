@@ -1,6 +1,5 @@
 """Where a local service gets its events."""
 
-import os
 import threading
 from collections.abc import Iterator, Sequence
 from hashlib import sha256
@@ -20,8 +19,11 @@ _HEAD_BYTES = 4_096
 class Feed(Protocol):
     """One pass over a source, from its first row. It gives an empty batch when it has to wait."""
 
-    rows_read: int
-    rows_behind: int
+    @property
+    def rows_read(self) -> int: ...
+
+    @property
+    def rows_behind(self) -> int: ...
 
     def chunks(self, fields: Sequence[str], stop: threading.Event) -> Iterator[Chunk]: ...
 
@@ -40,7 +42,7 @@ class FileFeed:
     @property
     def rows_behind(self) -> int:
         read = self._file.bytes_read if self._file else 0
-        size = os.path.getsize(self._path) if self._path.is_file() else 0
+        size = self._path.stat().st_size if self._path.is_file() else 0
         return max(size - read, 0) * self.rows_read // max(read, 1)
 
     def chunks(self, fields: Sequence[str], stop: threading.Event) -> Iterator[Chunk]:

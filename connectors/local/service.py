@@ -74,7 +74,7 @@ class LocalService:
         """Until the source ends or `stop` is set. One crew's failure stops all, and is raised."""
         with ExitStack() as writers:
             for name, settings in self.monitors.items():
-                if getattr(settings, "tigergraph", None):
+                if settings.kind == "graph" and settings.tigergraph:
                     from connectors.tigergraph import ScoreWriter
 
                     self._score_writers[name] = writers.enter_context(

@@ -20,6 +20,7 @@ from stream.errors import InputError
 from stream.units import SECOND
 
 TOPIC_PREFIX = "kafka://"
+MAX_PROPOSED_FIELDS = 1_000
 
 
 class Input(Protocol):
@@ -46,7 +47,7 @@ class Files:
 
     def sample(self, time_format: str | None) -> Sample:
         first = self._files[0]
-        columns = first.sample()
+        columns = first.sample(_few_enough(first.format.names))
         rows = first.estimated_rows(max(map(len, columns.values()), default=0))
         if first.size:
             rows = rows * sum(file.size for file in self._files) // first.size
@@ -82,7 +83,9 @@ class Topics:
     def sample(self, time_format: str | None) -> Sample:
         messages = self._messages()
         rows = np.arange(len(messages))
-        columns = JsonDecoder(field_names(messages)).columns(messages, {}, rows).columns
+        columns = (
+            JsonDecoder(_few_enough(field_names(messages))).columns(messages, {}, rows).columns
+        )
         name = ", ".join(topic.name for topic in self._source.topics) or str(self._source.pattern)
         # A topic goes on, so it is taken to last much longer than its sample.
         return Sample(
@@ -136,6 +139,15 @@ def open_input(
     if not names and not source:
         raise InputError("name a file to read, or - for standard input")
     return Files(names or [str(source and source.file)], decimal, needs_sample=config is None)
+
+
+def _few_enough(names: list[str]) -> list[str]:
+    if len(names) > MAX_PROPOSED_FIELDS:
+        raise InputError(
+            f"cannot propose monitors for more than {MAX_PROPOSED_FIELDS:,} fields; "
+            "name those to watch in a configuration"
+        )
+    return names
 
 
 def _instant(option: str, text: str | None) -> int | None:
