@@ -18,7 +18,7 @@ from connectors.kafka.clients import PATIENCE, connect, options
 from connectors.kafka.outputs import dead_letter, fitted
 from connectors.kafka.reader import Reader
 from connectors.kafka.settings import KafkaSource
-from connectors.kafka.store import Checkpoint, Head, Store
+from connectors.kafka.store import Store
 from connectors.kafka.topics import USUAL_LIMIT, check_sources, source_partitions
 from connectors.redaction import Redactor
 from connectors.warming import refresh, warm_up
@@ -109,10 +109,7 @@ class _Storage:
 
     def save(self, partition: int, offset: int, state: bytes) -> None:
         store = self._store(partition)
-        name, first = store.upload(self._producer, state)
-        head = Head((offset, 0), {}, [], Checkpoint(name, first, (offset, 0), 0, len(state), 0))
-        for it in store.head_records(head.encode()):
-            self._producer.send(it.topic, it.value, it.key, partition=it.partition).get(PATIENCE)
+        first = store.save(self._producer, state, (offset, 0))
         self._admin.delete_records({store.partition: first})
 
     def set_aside(self, output: Output) -> None:

@@ -4,6 +4,7 @@ A *checkpoint* is all of the state, written outside any transaction. A *head* is
 in the transaction that announces something, and names the checkpoint that it builds on.
 """
 
+import time
 import uuid
 from collections import defaultdict
 from collections.abc import Iterator
@@ -16,6 +17,7 @@ from connectors.kafka.clients import PATIENCE
 from connectors.kafka.reader import Reader
 from connectors.kafka.transaction import Record
 from stream import snapshot
+from stream.incidents import Incidents
 
 Position = tuple[int, int]
 """The offset of a lane's record, and a row in it."""
@@ -70,13 +72,15 @@ class Store:
     def upload(self, producer: KafkaProducer, state: bytes) -> tuple[str, int]:
         """Returns the checkpoint's name and offset."""
         name = uuid.uuid4().hex
-        offsets = [
-            producer.send(each.topic, each.value, each.key, None, each.partition)
-            .get(PATIENCE)
-            .offset
-            for each in self._chunks(name, state)
-        ]
-        return name, offsets[0]
+        return name, _send(producer, self._chunks(name, state))[0]
+
+    def save(self, producer: KafkaProducer, state: bytes, position: Position) -> int:
+        """A checkpoint and its head, with no transaction. Returns the checkpoint's offset."""
+        name, offset = self.upload(producer, state)
+        checkpoint = Checkpoint(name, offset, position, 0, len(state), time.time())
+        head = Head(position, Incidents().open_state(), [], checkpoint)
+        _send(producer, self.head_records(head.encode()))
+        return offset
 
     def load(self, reader: Reader) -> tuple[Head | None, bytes]:
         """The last head and its checkpoint, which is cut short if Kafka has lost a part."""
@@ -95,3 +99,9 @@ class Store:
         for number, start in enumerate(range(0, len(whole) or 1, self._chunk_bytes)):
             value = whole[start : start + self._chunk_bytes]
             yield Record(topic, value, f"{name}/{number}".encode(), partition)
+
+
+def _send(producer: KafkaProducer, records: Iterator[Record]) -> list[int]:
+    """One at a time, so that a large state is not held in memory twice. Returns their offsets."""
+    sent = (producer.send(it.topic, it.value, it.key, partition=it.partition) for it in records)
+    return [future.get(PATIENCE).offset for future in sent]

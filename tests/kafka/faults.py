@@ -89,7 +89,11 @@ class Ordeal:
     def __init__(self, broker, name, seed):
         client = {"session_timeout_ms": SESSION_SECONDS * 1000, "heartbeat_interval_ms": 200}
         self._source = {"client": client, "replay_limit": "100ms"}
-        monitors = MONITORS | watch("embedding", resolve_after="5s") | watch("event", resolve_after="5s", shards=2)
+        monitors = (
+            MONITORS
+            | watch("embedding", resolve_after="5s")
+            | watch("event", resolve_after="5s", shards=2)
+        )
         broker.create(name, 4)
         self._broker, self._name, self._random = broker, name, random.Random(seed)
         self._config = configure(broker, name, monitors, self._source)

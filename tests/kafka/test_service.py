@@ -86,17 +86,21 @@ def test_where_a_new_deployment_starts(broker, name, serve, start, events, alert
     time.sleep(0.01)
     start = time.time() if start == 1 else start
     broker.produce(name, payments(1200, 500))
-    service = serve(configure(broker, name, watch("event", threshold=8, resolve_after="5s"), {"start": start}))
+    service = serve(
+        configure(broker, name, watch("event", threshold=8, resolve_after="5s"), {"start": start})
+    )
     broker.produce(name, payments(1700, 400))
     await_events(service, events)
     assert offsets(await_alerts(service, len(alerted), status="firing")) == alerted
 
 
 def test_history_pages_for_no_series_either(broker, name, serve):
+    events = list(payments(0, 7000, calm=True))
+    events[5000]["amount"] = events[6401]["amount"] = 1e6
     broker.create(name, 3)
-    broker.produce(name, payments(0, 6100))
+    broker.produce(name, events[:6100])
     service = serve(configure(broker, name, watch("series", threshold=8), {"start": None}))
-    broker.produce(name, payments(6100, 600))
+    broker.produce(name, events[6100:])
     assert await_alerts(service, 1, status="firing")[0]["time"] == "2023-11-14T22:18:45Z"
 
 
