@@ -9,7 +9,7 @@ from torch_geometric.utils import add_remaining_self_loops, scatter
 
 from detectors.graph._graph import Graph
 from detectors.graph._neural.chance import Chance
-from detectors.graph._neural.layers import Decoder, Dense, edge_tensor, structure_of
+from detectors.graph._neural.layers import Decoder, Dense, edge_tensor
 from detectors.graph._neural.sparse import Sparse
 from detectors.graph._neural.structure import Structure
 from detectors.graph._neural.training import NeuralDetector
@@ -58,10 +58,11 @@ class AnomalyDAE(NeuralDetector):
         )
 
     def _inputs(self, graph: Graph, features: Tensor) -> "_Inputs":
-        edges, _ = add_remaining_self_loops(edge_tensor(graph, features), num_nodes=graph.size)
-        incoming = Sparse(graph.size, edges[1], edges[0])
+        edges = edge_tensor(graph, features)
+        (source, target), _ = add_remaining_self_loops(edges, num_nodes=graph.size)
+        incoming = Sparse(graph.size, target, source)
         ends = incoming.pattern.columns.long(), incoming.rows.long()
-        return _Inputs(features, incoming, *ends, structure_of(graph, features.device))
+        return _Inputs(features, incoming, *ends, Structure(graph.size, edges))
 
 
 class _Inputs(NamedTuple):

@@ -19,13 +19,16 @@ class Pattern(NamedTuple):
 
 
 class Portable:
-    """Plain torch. Nothing here waits for the device or copies from it."""
+    """Plain torch. Nothing that an epoch uses waits for the device or copies from it."""
 
     def sort(self, rows: Tensor, size: int) -> tuple[Tensor, Tensor]:
         """Where each row starts, and the stable order that groups entries by row."""
         ordered, order = torch.sort(rows, stable=True)
         numbers = torch.arange(size + 1, dtype=rows.dtype, device=rows.device)
         return torch.searchsorted(ordered, numbers, out_int32=True), order.int()
+
+    def distinct(self, codes: Tensor) -> Tensor:
+        return torch.unique(codes)
 
     def product(self, pattern: Pattern, values: Tensor, dense: Tensor) -> Tensor:
         return _matrix(pattern, values) @ dense
@@ -52,6 +55,10 @@ class Compiled(Portable):
     def sort(self, rows: Tensor, size: int) -> tuple[Tensor, Tensor]:
         starts, order = _sort(_array(rows), size)
         return torch.from_numpy(starts), torch.from_numpy(order)
+
+    def distinct(self, codes: Tensor) -> Tensor:
+        ordered = np.sort(_array(codes))
+        return torch.from_numpy(ordered[np.diff(ordered, prepend=-1) > 0])
 
     def product(self, pattern: Pattern, values: Tensor, dense: Tensor) -> Tensor:
         result = dense.new_empty(dense.shape)

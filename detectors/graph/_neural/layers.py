@@ -5,7 +5,6 @@ import math
 import torch
 from torch import Tensor, nn
 
-from detectors.graph._adjacency import Adjacency
 from detectors.graph._graph import Graph
 from detectors.graph._neural.chance import Chance
 from detectors.graph._neural.sparse import Sparse
@@ -39,17 +38,14 @@ class Target:
     """A graph on the device, as an autoencoder reads and reconstructs it."""
 
     def __init__(self, graph: Graph, features: Tensor) -> None:
-        self.view = View(features, Sparse.smoothing(graph.size, edge_tensor(graph, features)))
-        self.structure = structure_of(graph, features.device)
+        edges = edge_tensor(graph, features)
+        self.view = View(features, Sparse.smoothing(graph.size, edges))
+        self.structure = Structure(graph.size, edges)
 
 
 def edge_tensor(graph: Graph, beside: Tensor) -> Tensor:
-    ends = torch.stack([torch.from_numpy(graph.source), torch.from_numpy(graph.target)])
-    return ends.to(beside.device, torch.int64)
-
-
-def structure_of(graph: Graph, device: torch.device) -> Structure:
-    return Structure(Adjacency.of(graph.size, graph.source, graph.target), device)
+    ends = (torch.from_numpy(each).to(beside.device) for each in (graph.source, graph.target))
+    return torch.stack(list(ends)).long()
 
 
 class Encoder(nn.Module):

@@ -1,7 +1,7 @@
 """The structure error, Σⱼ (Aᵢⱼ − σ(zᵢ·zⱼ))² for each node i, without an n × n matrix.
 
-It splits into Σⱼ 1 − 2σ(zᵢ·zⱼ) over edges, which is exact, and Σⱼ σ(zᵢ·zⱼ)² over all nodes, which is
-exact on small graphs and sampled on others.
+It splits into Σⱼ 1 − 2σ(zᵢ·zⱼ) over edges, which is exact, and Σⱼ σ(zᵢ·zⱼ)² over all nodes, which
+is exact on small graphs and sampled on others.
 """
 
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from detectors.graph._adjacency import Adjacency
+from detectors.graph._neural import backends
 from detectors.graph._neural.chance import Chance
 from detectors.graph._neural.sparse import Sparse
 
@@ -28,11 +28,9 @@ def _tiles(rows: int, entries_each: int, z: Tensor) -> Iterator[slice]:
 class Structure:
     """The edges that embeddings should reconstruct."""
 
-    def __init__(self, adjacency: Adjacency, device: torch.device) -> None:
-        rows, columns = (
-            torch.from_numpy(ends).to(device) for ends in (adjacency.rows, adjacency.columns)
-        )
-        self._edges = Sparse(len(adjacency.starts) - 1, rows, columns)
+    def __init__(self, size: int, edges: Tensor) -> None:
+        codes = backends.backend_for(edges.device).distinct(edges[0] << 32 | edges[1])
+        self._edges = Sparse(size, codes >> 32, codes & 0xFFFFFFFF)
 
     def errors(self, z: Tensor, chance: Chance) -> Tensor:
         errors = self._edges.row_sums(1 - 2 * self._edges.dots(z, z).sigmoid_())

@@ -17,6 +17,8 @@ from detectors.state import Stateful
 WARM_EPOCHS = 2
 WARM_RATE = 0.1
 """Of the learning rate. At the full rate, Adam's first steps throw a trained model far off."""
+_COOLING = 0.2
+"""The last epochs of a cold fit slow down to the warm rate, so that it ends on no chance step."""
 
 _log = logging.getLogger(__name__)
 
@@ -93,9 +95,7 @@ class NeuralDetector(GraphDetector, Stateful):
         network, inputs = self._network(width, chance), self._inputs(graph, features)
         if start:
             network.load_state_dict({name: torch.tensor(value) for name, value in start.items()})
-            _train(network, inputs, chance, min(self.epochs, WARM_EPOCHS), self.lr * WARM_RATE)
-        else:
-            _train(network, inputs, chance, self.epochs, self.lr)
+        _train(network, inputs, chance, self.lr * _shares_of_rate(self.epochs, warm=bool(start)))
         with torch.no_grad():
             scores = network.eval().scores(inputs, chance).cpu().numpy()
         if not np.isfinite(scores).all():
@@ -112,10 +112,17 @@ class NeuralDetector(GraphDetector, Stateful):
         return np.random.default_rng([seed, fits] if isinstance(seed, int | np.integer) else seed)
 
 
-def _train(network: Any, inputs: Any, chance: Chance, epochs: int, rate: float) -> None:
-    optimizer = torch.optim.Adam(network.parameters(), lr=rate, fused=True)
+def _shares_of_rate(epochs: int, warm: bool) -> Floats:
+    if warm:
+        return np.full(min(epochs, WARM_EPOCHS), WARM_RATE)
+    return np.clip(np.arange(epochs, 0, -1) / max(_COOLING * epochs, 1), WARM_RATE, 1)
+
+
+def _train(network: Any, inputs: Any, chance: Chance, rates: Floats) -> None:
+    optimizer = torch.optim.Adam(network.parameters(), fused=True)
     with torch.enable_grad():
-        for _ in range(epochs):
+        for rate in rates.tolist():
+            optimizer.param_groups[0]["lr"] = rate
             optimizer.zero_grad()
             network.loss(inputs, chance).backward()
             optimizer.step()

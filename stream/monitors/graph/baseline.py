@@ -15,7 +15,7 @@ from stream.units import NEVER, WEEK
 _LESSONS_PER_WINDOW = 4
 _VARIATION = 0.2
 """Counts vary as Poisson's do and, when large, by this share of themselves."""
-_ENOUGH_CHANGES, _ENOUGH_LESSONS = 200, 3
+_ENOUGH_CHANGES, _FEWEST_LESSONS, _ENOUGH_LESSONS = 200, 2, 4
 _BUSIEST = 30
 _NOTABLE = 2.0
 
@@ -88,9 +88,8 @@ class Baseline(Stateful):
     @property
     def learning(self) -> tuple[int, int] | None:
         """Windows learned and needed, until it can judge."""
-        if self._pooled >= _ENOUGH_LESSONS or self._changes >= _ENOUGH_CHANGES:
-            return None
-        return bool(self._learned) + self._pooled, 1 + _ENOUGH_LESSONS
+        needed = _FEWEST_LESSONS if self._changes >= _ENOUGH_CHANGES else _ENOUGH_LESSONS
+        return (self._pooled, needed) if self._pooled < needed else None
 
     def is_lesson(self, end: int) -> bool:
         return end >= self._next_lesson
@@ -100,6 +99,8 @@ class Baseline(Stateful):
         while self._lessons and self._lessons[0].end <= graph.end - self._window:
             self._commit(self._lessons.pop(0))
         peaks = self._peaks[graph.slots].T
+        if not self._learned:
+            self._follow_typical(graph.types, values)
         usual = np.maximum(peaks, self._typical[graph.types].T, order="C")
         counts = self._counts
         if counts:
@@ -131,11 +132,13 @@ class Baseline(Stateful):
         self._next_lesson = graph.end + self._stride
         rows = np.flatnonzero(~barred)
         values = verdict.values[:, rows].astype(np.float32)
-        excess = verdict.excess[:, rows].astype(np.float32) if self._learned else None
+        excess = verdict.excess[:, rows].astype(np.float32)
         lesson = _Lesson(graph.end, graph.slots[rows], graph.types[rows], values, excess)
         if self.learning:
             self._pool(lesson)
             lesson = lesson._replace(excess=None)
+            if not self._learned:
+                self._commit(lesson)  # The next windows need some past, even one that they overlap.
         else:
             notable = np.count_nonzero(verdict.surprises.max(axis=0) > _NOTABLE)
             self._chances = 0.98 * self._chances + [len(graph), min(notable, len(graph) / 10 + 1)]
@@ -199,14 +202,18 @@ class Baseline(Stateful):
         calm = self._calm(lesson)
         slots, values, types = lesson.slots[calm], lesson.values[:, calm], lesson.types[calm]
         self._peaks[slots] = np.maximum(self._peaks[slots] * self._fading, values.T)
+        self._follow_typical(types, values)
+        self._learned += bool(len(slots))
+        self._pool(lesson)
+
+    def _follow_typical(self, types: Ints, values: Floats) -> None:
+        """The median of each type is usual for any of its nodes, new or not."""
         for kind, typical in enumerate(self._typical):
             own = values[:, types == kind]
             if own.size:
                 own = np.sort(own[:, :: own.shape[1] // 1024 + 1])
                 middle = np.maximum(own[:, own.shape[1] // 2], 1)
                 typical += (middle - typical) * max(0.05, 1 / (self._learned + 1))
-        self._learned += 1
-        self._pool(lesson)
 
     def _pool(self, lesson: _Lesson) -> None:
         if lesson.excess is None or not len(lesson.slots):

@@ -119,7 +119,9 @@ class Model(Stateful):
                 vars(detector)["weights_"], self._cold_size = None, graph.size
             scores = detector.score_nodes(graph)
         else:
-            scores = _fit_foreign(self._chosen, self._parameters, graph)
+            from stream.monitors.graph.foreign import fit_foreign
+
+            scores = fit_foreign(self._chosen, self._parameters, graph)
         on_gpu = (
             self._parameters.get("gpu", -1) >= 0 or getattr(detector, "device_", "cpu") != "cpu"
         )
@@ -133,18 +135,3 @@ def _gpu_number(name: str) -> int:
 
     device = resolve_device(name)
     return -1 if device.type == "cpu" else device.index or 0
-
-
-def _fit_foreign(chosen: type, parameters: dict[str, Any], graph: Graph) -> Floats:
-    import torch
-    from torch_geometric.data import Data
-
-    edges = torch.from_numpy(np.stack([graph.source, graph.target])).long()
-    data = Data(x=torch.from_numpy(graph.features), edge_index=edges)
-    # These libraries draw from torch's global generator.
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(0)
-        detector = chosen(**parameters)
-        detector.fit(data)
-    scores = getattr(detector, "decision_score_", None)  # PyGOD's spelling, then PyOD's.
-    return torch.as_tensor(detector.decision_scores_ if scores is None else scores).cpu().numpy()

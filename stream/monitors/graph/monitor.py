@@ -105,7 +105,7 @@ class GraphMonitor(Monitor):
             gauges={
                 "graph_nodes": self._size[0],
                 "graph_edges": self._size[1],
-                "known_nodes": len(self._nodes.table),
+                "entities": len(self._nodes.table),
             },
         )
         if self._window.cut_at >= self._end - self._length > -NEVER:

@@ -6,10 +6,8 @@ from scipy.stats import spearmanr
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from detectors import CONAD, DOMINANT, GUIDE, AnomalyDAE, CoLA
-from detectors.graph._graph import Graph
 from detectors.graph._neural import backends, structure, training
 from detectors.graph._neural.chance import Chance
-from detectors.graph._neural.layers import structure_of
 from tests.detectors.graph.graphs import random_graph
 
 CPU = torch.device("cpu")
@@ -108,7 +106,7 @@ def test_the_structure_error_and_its_gradient_match_the_dense_ones(size, toleran
     z.requires_grad_()
     exact = ((dense(edges, size) - torch.sigmoid(z @ z.T)) ** 2).sum(1)
     (expected,) = torch.autograd.grad(exact.mean(), z)
-    sparse = structure_of(Graph.of(features, edges), CPU)
+    sparse = structure.Structure(size, torch.tensor(edges))
     chance = Chance(np.random.default_rng(0), CPU)
     gradient = sum(torch.autograd.grad(sparse.loss(z, chance), z)[0] for _ in range(100)) / 100
     assert (gradient - expected).norm() < tolerance * expected.norm()

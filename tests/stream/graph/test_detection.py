@@ -171,9 +171,10 @@ def test_dominant_finds_a_ring_and_goes_on_from_the_last_window():
     assert lane.status()["counters"]["refits"] == 13
 
 
-def test_a_pygod_detector_can_be_named():
+@pytest.mark.parametrize("name", ["Radar", "DOMINANT"])
+def test_a_pygod_detector_can_be_named(name):
     pytest.importorskip("pygod")
-    output = replay({**KEYS, "detector": {"name": "pygod.detector.Radar", "epoch": 3}}, stream(5))
+    output = replay({**KEYS, "detector": {"name": f"pygod.detector.{name}", "epoch": 3}}, stream(5))
     assert not output.notices
     assert np.ptp(output.scored[-1].surprise) > 0
 

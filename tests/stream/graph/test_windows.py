@@ -122,7 +122,7 @@ def test_churning_nodes_are_evicted_counted_and_accounted_for():
     events = stream(30, accounts=10**9)
     assert not lane.process(events).alerts
     status = lane.status()
-    assert status["gauges"]["known_nodes"] <= 1000
+    assert status["gauges"]["entities"] <= 1000
     assert status["counters"]["evicted_nodes"] > 7000
     assert status["counters"]["dropped_edges"] == 0
     assert lane.monitor.standing(events.column("payer").string(0)) == "evicted"
