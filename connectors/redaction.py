@@ -1,8 +1,9 @@
 """Replaces the named fields with keyed hashes, before anything else sees them."""
 
+import difflib
 import hmac
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -29,13 +30,29 @@ def check_redaction(
     if time and is_covered(time, fields):
         raise ValueError(f"{time!r} is the time, so it cannot be redacted")
     for name, monitor in monitors.items():
-        clear = [getattr(monitor, key, None) for key in _READ_FOR_MEANING]
-        clear += monitor.where.fields() if monitor.where else []
-        templates = (each for each in monitor.lane_fields() if each.startswith("template("))
-        clear += [each.removeprefix("template(").removesuffix(")") for each in templates]
-        for needed in (each for one in clear for each in (one if isinstance(one, list) else [one])):
-            if isinstance(needed, str) and is_covered(needed, fields):
+        for needed in _needed_in_the_clear(monitor):
+            if is_covered(needed, fields):
                 raise ValueError(f"monitor {name!r} reads {needed!r}, so it cannot be redacted")
+    read = [each for monitor in monitors.values() for each in monitor.lane_fields()]
+    exposed = {each.lower(): each for each in read if not is_covered(each, fields)}
+    for field in fields:
+        # A misspelt name would leave the real field in every alert.
+        near = difflib.get_close_matches(field.lower(), exposed, n=1, cutoff=0.8)
+        if near and not any(is_covered(each, [field]) for each in read):
+            raise ValueError(
+                f"no monitor reads the redacted field {field!r}, so it is never kept; "
+                f"remove it, or did you mean {exposed[near[0]]!r}?"
+            )
+
+
+def _needed_in_the_clear(monitor: MonitorSettings) -> Iterator[str]:
+    for key in _READ_FOR_MEANING:
+        named = getattr(monitor, key, None) or []
+        yield from [named] if isinstance(named, str) else named
+    yield from monitor.where.fields() if monitor.where else []
+    for field in monitor.lane_fields():
+        if field.startswith("template("):
+            yield field.removeprefix("template(").removesuffix(")")
 
 
 def is_covered(name: str, fields: Sequence[str]) -> bool:

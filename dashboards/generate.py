@@ -111,7 +111,7 @@ def board(name: str, title: str, panels: list[Any], tags: list[str]) -> dashboar
 
 
 def overview() -> dashboard.Dashboard:
-    unwell = gauge("monitor_state", f'{ALL}, state=~"no data|stalled|lagging"')
+    unwell = gauge("monitor_state", f'{ALL}, state=~"no data|starting|stalled|lagging"')
     surprise, threshold = (
         f"max by (monitor) ({gauge(name)})" for name in ("surprise", "threshold")
     )
@@ -119,7 +119,11 @@ def overview() -> dashboard.Dashboard:
     opened = f"sum by (monitor) (increase(oddwatch_incidents_total{{{ALL}}}[1h]))"
     panels = [
         figure("Open incidents", (f"sum({gauge('open_incidents')})", ""), alarming=1),
-        figure("Monitors needing attention", (f"sum(max by (monitor) ({unwell}))", ""), alarming=1),
+        figure(
+            "Monitors needing attention",
+            (f"sum(max by (monitor) ({unwell})) or vector(0)", ""),
+            alarming=1,
+        ),
         figure("Events a second", (f"sum({rate('consumed_events')})", "")),
         figure("Workers consuming", (f"sum({gauge('alive')})", "")),
         figure("Open incidents by monitor", (open_by_monitor, "{{monitor}}"), span=24, alarming=1)
@@ -142,7 +146,7 @@ def monitor() -> dashboard.Dashboard:
     opened = f"sum(increase(oddwatch_incidents_total{{{ONE}}}[1h]))", "incidents in the last hour"
     budget = f"3600 * sum({gauge('budget_per_second', ONE)})", "budget"
     against = highest("surprise", "surprise"), highest("threshold", "threshold")
-    state = f"max by (state) ({gauge('monitor_state', ONE)}) == 1", "{{state}}"
+    state = f"max by (state) ({gauge('monitor_state', ONE)})", "{{state}}"
     changes = f"max(oddwatch_threshold_changes_total{{{ONE}}})", ""
     panels = [
         figure("State", state).text_mode(kinds.BigValueTextMode.NAME),

@@ -17,6 +17,7 @@ class Annotator(Receiver):
     def __init__(self, url: str, token: str | None) -> None:
         self._annotations = connect(url, token).annotations
         self._marked: dict[str, set[int]] = {}
+        self._audits: dict[str, list[dict[str, Any]]] = {}
 
     def send(self, alert: Alert) -> None:
         """An incident is a region, from its first anomaly to the last that an alert has told of."""
@@ -32,8 +33,12 @@ class Annotator(Receiver):
     def refresh(self, deployment: Deployment) -> None:
         for name, settings in deployment.monitors.items():
             like_its_alerts = {"monitor": name, "severity": "critical", "labels": settings.labels}
-            if self.wants({"incident": "", **like_its_alerts}):
-                self._mark_changes(name, deployment.controls(name).audit)
+            audit = deployment.controls(name).audit
+            if audit is not self._audits.get(name) and self.wants(
+                {"incident": "", **like_its_alerts}
+            ):
+                self._mark_changes(name, audit)
+            self._audits[name] = audit
 
     def _mark_changes(self, monitor: str, audit: list[dict[str, Any]]) -> None:
         changes = {each["at"]: each for each in audit if each["do"].endswith("_threshold")}

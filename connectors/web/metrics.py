@@ -6,13 +6,13 @@ from collections.abc import Iterable
 from prometheus_client import Metric
 from prometheus_client.registry import Collector
 
-from connectors.web.monitor_board import STATES, Status, limit_under
+from connectors.web.monitor_board import Status, limit_under
 from connectors.web.view import View
 
 _HELP = {
     "alive": "Whether this worker is consuming.",
     "ready": "Whether this worker has started and recovered.",
-    "monitor_state": "1 for the state that the monitor is in.",
+    "monitor_state": "1, with the state that the monitor is in.",
     "threshold": "The surprise that the monitor's threshold stands for now.",
     "threshold_changes": "Threshold changes made while running, undos included.",
     "surprise": "The highest surprise of the last minute of event time.",
@@ -30,16 +30,16 @@ _HELP = {
 }
 
 
-class _Families(dict[str, Metric]):
+class _Families(dict[tuple[str, str], Metric]):
     def add(self, kind: str, name: str, value: float | None, /, **labels: str) -> None:
         if value is None:
             return
-        name = re.sub(r"\W", "_", name.removesuffix("_total"), flags=re.ASCII)
-        sample = f"oddwatch_{name}_total" if kind == "counter" else f"oddwatch_{name}"
-        if sample not in self:
+        family = self.get((kind, name))
+        if family is None:
             text = _HELP.get(name) or name.replace("_", " ").capitalize() + "."
-            self[sample] = Metric(f"oddwatch_{name}", text, kind)
-        self[sample].add_sample(sample, labels, float(value))
+            spelled = re.sub(r"\W", "_", name.removesuffix("_total"), flags=re.ASCII)
+            family = self[kind, name] = Metric(f"oddwatch_{spelled}", text, kind)
+        family.add_sample(family.name + "_total" * (kind == "counter"), labels, value)
 
 
 class DeploymentCollector(Collector):
@@ -61,8 +61,7 @@ class DeploymentCollector(Collector):
     def _add_monitor(self, families: _Families, monitor: str, lanes: list[Status]) -> None:
         controls = self._view.controls(monitor)
         current, limit = self._view.monitors.state(monitor, lanes)[0], limit_under(controls, lanes)
-        for state in STATES:
-            families.add("gauge", "monitor_state", state == current, monitor=monitor, state=state)
+        families.add("gauge", "monitor_state", 1, monitor=monitor, state=current)
         families.add("gauge", "threshold", limit, monitor=monitor)
         changes = sum(controls.applied.get(do, 0) for do in ("set_threshold", "undo_threshold"))
         families.add("counter", "threshold_changes", changes, monitor=monitor)
@@ -72,7 +71,7 @@ class DeploymentCollector(Collector):
 
 
 def _add_lane(families: _Families, lane: Status, limit: float | None) -> None:
-    labels = {"monitor": lane["monitor"], "kind": lane["kind"], "shard": str(lane["shard"])}
+    labels = {"monitor": lane["monitor"], "shard": str(lane["shard"])}
     gauges = {
         "surprise": lane["surprise"],
         "budget_per_second": lane["pace"] * 10**-limit if lane["pace"] and limit else None,

@@ -17,7 +17,6 @@ from stream.units import DAY, SECOND, format_instant
 from stream.wording import counted, plain_number
 
 Status = dict[str, Any]
-STATES = ("starting", "learning", "watching", "lagging", "no data", "stalled")
 _SAMPLE_SECONDS = 2.0
 _SAMPLES = 6
 _STALE_SECONDS = 60
@@ -128,7 +127,7 @@ class MonitorBoard:
         return wall if reached is None or 0 <= wall - reached < 7 * DAY else reached
 
     def state(self, name: str, lanes: list[Status]) -> tuple[str, str]:
-        """One of `STATES`, and a few words on it."""
+        """The state in a word or two, and a few more on it."""
         shards, now = self._deployment.monitors[name].shards, self._clock()
         if not lanes:
             return "starting", "no worker runs it yet"

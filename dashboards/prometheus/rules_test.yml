@@ -11,7 +11,7 @@ tests:
       - {series: 'oddwatch_source_lag{job="oddwatch", instance="a"}', values: 90000-500x40}
       - {series: 'oddwatch_lag{job="oddwatch", monitor="m"}', values: 0+10x40}
       - {series: 'oddwatch_dead_letters_total{job="oddwatch", monitor="m"}', values: 7x40}
-      - {series: 'oddwatch_monitor_state{job="oddwatch", monitor="m", state="no data"}', values: 1x3 0x36}
+      - {series: 'oddwatch_monitor_state{job="oddwatch", monitor="m", state="no data"}', values: 1x3 stale}
       - {series: 'oddwatch_sink_up{job="oddwatch", sink="s"}', values: 1 0 0 1x37}
     promql_expr_test:
       - expr: 'max_over_time(ALERTS{alertstate="firing"}[40m])'

@@ -1,6 +1,7 @@
 """A deployment that a test feeds by hand, and receivers for it to talk to."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -12,6 +13,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+import pytest
 
 from connectors.deployment import Health
 from stream.batch import Batch
@@ -173,7 +175,9 @@ def http_stub(answer):
 
 def program(*names):
     found = next(filter(None, map(shutil.which, names)), None)
-    assert found, f"this test needs {names[0]} on the PATH; Debian has a package of it"
+    if not found:
+        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        give_up(f"this test needs {names[0]} on the PATH")
     return found
 
 

@@ -1,3 +1,5 @@
+import re
+
 import httpx
 import numpy as np
 import pytest
@@ -7,7 +9,7 @@ from connectors.deployment import Health
 from connectors.web.monitor_board import MonitorBoard
 from connectors.web.server import serving
 from stream.monitors.kinds import monitor_settings
-from tests.operators.rig import MONDAY, Rig, ToldSettings
+from tests.operators.rig import MONDAY, ROOT, Rig, ToldSettings
 
 THRESHOLD = "/monitors/pay/threshold"
 
@@ -213,7 +215,9 @@ def test_metrics_move_and_name_no_entity(rig, url, api):
 
 def test_every_operation_is_documented(url):
     paths = httpx.get(f"{url}/openapi.json").json()["paths"]
-    assert len(paths) > 15
+    manual = (ROOT / "docs/api.md").read_text()
+    served = {f"{method.upper()} {path}" for path in paths for method in paths[path]}
+    assert served == set(re.findall(r"^\| `([A-Z]+ /\S+)`", manual, re.MULTILINE))
     assert all(operation["description"] for path in paths.values() for operation in path.values())
 
 

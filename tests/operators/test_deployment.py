@@ -8,7 +8,6 @@ import subprocess
 from contextlib import ExitStack, suppress
 
 import httpx
-import pytest
 import yaml
 
 from connectors.demo.show import monitors_yaml
@@ -21,11 +20,10 @@ CONFIG = ROOT / "deploy/oddwatch.yml"
 TOKEN = "0123abcd"
 
 
-@pytest.mark.skipif(not shutil.which("docker-compose"), reason="docker-compose is not on the PATH")
 def test_the_compose_files_are_valid_pinned_and_on_loopback():
     files = ["-f", "docker-compose.yml", "-f", "docker-compose.gpu.yml"]
     resolved = subprocess.check_output(
-        ["docker-compose", *files, "config", "--format=json"], cwd=ROOT
+        [program("docker-compose"), *files, "config", "--format=json"], cwd=ROOT
     )
     services = json.loads(resolved)["services"]
     for service in services.values():
@@ -87,6 +85,7 @@ def panel_queries():
 
 
 def test_a_real_prometheus_has_data_for_every_panel_and_rule(tmp_path):
+    program("prometheus")
     grafana, empty = GrafanaStub(TOKEN), panel_queries()
     empty |= set(
         re.findall(

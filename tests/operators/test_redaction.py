@@ -59,6 +59,13 @@ def test_a_field_that_is_needed_in_the_clear_is_refused(monitor):
         parse_config(f"redact: [card]\nredact_key: k\nmonitors:\n  m: {monitor}")
 
 
+def test_a_misspelt_field_is_refused_but_one_that_nobody_reads_is_not():
+    config = "redact: [%s]\nredact_key: k\nmonitors:\n  m: {kind: series, every: 1m, entity: email}"
+    with pytest.raises(InputError, match="did you mean 'email'"):
+        parse_config(config % "Email")
+    assert parse_config(config % "password").redact == ["password"]
+
+
 def test_a_killed_service_loses_no_alert_and_leaks_no_redacted_value(tmp_path):
     amounts = np.random.default_rng(0).normal(50, 5, 3_000).tolist()
     amounts[2_000] = 1e6

@@ -3,7 +3,8 @@
 import { h, s } from "./dom.js";
 import { compact, dateTime, number, timeWithin } from "./format.js";
 
-export const percent = (share) => `${+share.toFixed(2)}%`;
+const rounded = (share) => Math.round(share * 100) / 100;
+export const percent = (share) => `${rounded(share)}%`;
 export const isNumber = (value) => typeof value === "number" && Number.isFinite(value);
 
 /** Maps `low` to `from` and `high` to `to`, after `bend`. */
@@ -31,7 +32,7 @@ function roundTicks(low, high) {
 }
 
 export function pathOf(points) {
-  return points.map(([x, y], at) => `${at ? "L" : "M"}${x.toFixed(2)} ${y.toFixed(2)}`).join("");
+  return points.map(([x, y], at) => `${at ? "L" : "M"}${rounded(x)} ${rounded(y)}`).join("");
 }
 
 /** Paths cannot take percentages, so they go in a box of 100 by 100 that stretches. */
@@ -50,13 +51,15 @@ export function level(y, kind) {
 
 export function axes(y, ticks, start, end) {
   const seconds = (end - start) / 1000;
+  const areDistinct = new Set(ticks.map(compact)).size === ticks.length;
+  const spell = areDistinct ? compact : (tick) => String(+tick.toPrecision(12));
   const timeLabel = (share, anchor) =>
     s("text", { x: percent(share * 100), y: "100%", dy: 20, "text-anchor": anchor },
       timeWithin(start + share * (end - start), seconds));
   return s("g", { class: "axes" },
     ticks.map((tick) => [
       level(y(tick), "grid"),
-      s("text", { x: -8, y: percent(y(tick)), dy: 4, "text-anchor": "end" }, compact(tick)),
+      s("text", { x: -8, y: percent(y(tick)), dy: 4, "text-anchor": "end" }, spell(tick)),
     ]),
     timeLabel(0, "start"), seconds > 0 && [timeLabel(0.5, "middle"), timeLabel(1, "end")]);
 }
@@ -65,7 +68,7 @@ export function legend(...entries) {
   return h("p.legend", null, entries.filter(Boolean).map(([kind, text]) => h(`span.${kind}`, null, text)));
 }
 
-/** Rows of epoch seconds, surprise and threshold; the last threshold is the one now in force. */
+/** `trace` has rows of epoch seconds, surprise and the threshold then; `limit` is the one now. */
 export function sparkline(trace, limit) {
   const points = trace.filter(([, value]) => isNumber(value));
   if (!points.length) return h(".spark.blank");
@@ -73,15 +76,15 @@ export function sparkline(trace, limit) {
   const x = scale(points[0][0], points.at(-1)[0], 0, 100);
   const y = surpriseScale(highest);
   const line = pathOf(points.map(([time, value]) => [x(time), y(Math.max(value, 0))]));
+  // Strokes of no length, with round caps: one element for any number of dots.
+  const dots = (chosen) => chosen.map(([time, value]) => `${pathOf([[x(time), y(value)]])}h0`).join("");
   return h(".spark", null,
     s("svg", { role: "img", "aria-label": "Recent surprise against the threshold" },
+      isNumber(limit) && level(y(limit), "limit"),
       stretched(
         s("path", { d: `${line}V100H${x(points[0][0])}Z`, class: "under" }),
-        s("path", { d: line, class: "line" })),
-      isNumber(limit) && level(y(limit), "limit"),
-      points
-        .filter(([, value, then]) => points.length === 1 || (isNumber(then) && value >= then))
-        .map(([time, value, then]) => dot(x(time), y(value), value >= then ? "odd" : "", null, 2.5))));
+        s("path", { d: `${line}h0`, class: "line" }),
+        s("path", { d: dots(points.filter(([, value, then]) => isNumber(then) && value >= then)), class: "dots" }))));
 }
 
 /** A series against the band that was expected of it. */

@@ -109,9 +109,9 @@ export async function thresholdPage(name, asked) {
   }
 
   async function lookBack() {
+    preview(!isEdited);
     peaks = await get(`${path}/peaks`).catch(() => peaks);
     draw();
-    await preview(!isEdited);
   }
 
   function change(method, suffix, body, done) {
