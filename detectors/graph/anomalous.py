@@ -39,7 +39,7 @@ class ANOMALOUS(ResidualDetector):
         self.random_state = random_state
 
     def score_nodes(self, graph: Graph) -> Floats:
-        features = graph.required_features(self).astype(np.float64)
+        features: Floats = graph.required_features(self).astype(np.float64)
         features, squares = principal(features / np.maximum(lengths(features.T), 1e-10))
         smoothed = Smoother(graph, self.gamma)(features)
         identity = np.eye(len(squares))

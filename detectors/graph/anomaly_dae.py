@@ -90,7 +90,7 @@ class _Attention(nn.Module):
         shares = self._shares(inputs)
         if self.training and self._dropout:
             shares = shares * chance.dropout(shares.shape, self._dropout)
-        z = self.bias
+        z: Tensor = self.bias
         for share, weight in zip(shares, self.weight / heads, strict=True):
             # Whichever is narrower, the features or their projection, crosses the edges.
             if count <= width:

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from detectors.arrays import Floats, Ints
+from detectors.checks import one_of
 from detectors.graph._adjacency import Links
 from detectors.graph._graph import Graph, GraphDetector
 
@@ -40,8 +41,7 @@ class DistanceDegree(GraphDetector):
     def check_parameters(self) -> None:
         if not self.radius > 0:
             raise ValueError(f"radius must be above 0, got {self.radius!r}")
-        if self.method not in METHODS:
-            raise ValueError(f"method must be one of {', '.join(METHODS)}, got {self.method!r}")
+        one_of("method", self.method, METHODS)
 
     def fit(self, X: Any, y: Any = None, edge_index: Any = None) -> Self:
         self.check_parameters()

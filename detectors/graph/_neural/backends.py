@@ -1,7 +1,7 @@
 """Sparse arithmetic twice over: in torch for any device, and in numba, which is faster on a CPU."""
 
 import warnings
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -73,7 +73,7 @@ def backend_for(device: torch.device) -> Portable:
     return Compiled() if device.type == "cpu" else Portable()
 
 
-def _array(tensor: Tensor) -> Floats:
+def _array(tensor: Tensor) -> Any:
     return tensor.detach().contiguous().numpy()
 
 

@@ -60,7 +60,7 @@ class _Product(torch.autograd.Function):
         return matrix.backend.product(matrix.pattern, values, dense)
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         values, dense = context.saved_tensors
         _, for_values, for_dense = context.needs_input_grad
         return (

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from detectors.arrays import Floats
+from detectors.checks import seed_of, whole_number
 from detectors.devices import resolve_device
 from detectors.graph._graph import Graph, GraphDetector
 from detectors.graph._neural.chance import Chance
@@ -53,9 +54,7 @@ class NeuralDetector(GraphDetector, Stateful):
     def check_parameters(self) -> None:
         given = self.get_params()
         for name in ("hidden_dim", "embed_dim", "num_layers", "num_heads", "epochs"):
-            value, least = given.get(name, 1), int(name != "epochs")
-            if not isinstance(value, int | np.integer) or value < least:
-                raise ValueError(f"{name} must be a whole number from {least}, got {value!r}")
+            whole_number(name, given.get(name, 1), least=int(name != "epochs"))
         for name in ("alpha", "aug_ratio"):
             if not 0 <= given.get(name, 0) <= 1:
                 raise ValueError(f"{name} must be from 0 to 1, got {given[name]!r}")
@@ -106,10 +105,7 @@ class NeuralDetector(GraphDetector, Stateful):
         return scores
 
     def _seeds(self, fits: int) -> np.random.Generator:
-        seed = self.random_state
-        if isinstance(seed, np.random.RandomState):
-            seed = int(seed.randint(2**31))
-        return np.random.default_rng([seed, fits] if isinstance(seed, int | np.integer) else seed)
+        return np.random.default_rng([seed_of(self.random_state), fits])
 
 
 def _shares_of_rate(epochs: int, warm: bool) -> Floats:

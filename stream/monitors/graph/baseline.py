@@ -1,6 +1,6 @@
 """Judges each node against its own past, and that change against those in earlier windows."""
 
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -45,7 +45,14 @@ class Baseline(Stateful):
     on its own first steps. Nothing is learned of a node within a window of an incident.
     """
 
-    saved = ("_peaks", "_held", "_serials", "_accepted", "_flagged", "_typical")
+    saved: ClassVar[tuple[str, ...]] = (
+        "_peaks",
+        "_held",
+        "_serials",
+        "_accepted",
+        "_flagged",
+        "_typical",
+    )
     saved += (
         "_next_lesson",
         "_learned",
@@ -76,7 +83,7 @@ class Baseline(Stateful):
         self._counted = -1
         self._chances = np.array([10**_NOTABLE, len(measures)]) * 5
         self._tails = [Tails(len(measures)) for _ in range(types)]
-        self._notable = np.zeros(0, np.int64)
+        self._notable: Ints = np.zeros(0, np.int64)
         self._runs = np.full(2, 10.0)
         """Notable nodes over all windows, and those of them that were not so in the one before."""
 

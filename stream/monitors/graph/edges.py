@@ -1,6 +1,7 @@
 """Reads events as edges: who, to whom, and what to add up."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -74,8 +75,8 @@ class EdgeReader(Stateful):
         self.categorical: dict[str, bool] = {}
         self.incomplete = 0
         self._units: dict[str, float] = {}
-        self._counts: dict[str, Floats] = {}
-        self._pending: dict[str, Floats] = {}
+        self._counts: dict[str, Any] = {}
+        self._pending: dict[str, Any] = {}
 
     def read(self, events: Batch, judge: "Judge") -> Edges:
         events = self._without_misfits(events, judge)
@@ -116,7 +117,7 @@ class EdgeReader(Stateful):
                 if words or numbers:
                     self.categorical[name] = bool(words > numbers)
             if not self.categorical.get(name):
-                events = judge.reject(events, column.words, _NotANumber(name, column))
+                events = judge.reject(events, column.words, partial(_not_a_number, name, column))
         return events
 
     def _values(self, name: str, column: Column) -> Floats:
@@ -139,11 +140,5 @@ class EdgeReader(Stateful):
         return np.nan_to_num(np.minimum(sizes / self._units.get(weight, 1), 1e20), nan=1)
 
 
-class _NotANumber(NamedTuple):
-    field: str
-    column: Column
-
-    def __call__(self, row: int) -> str:
-        return (
-            f"{self.field} is a numeric field, but holds {shorten(self.column.string(row) or '')!r}"
-        )
+def _not_a_number(field: str, column: Column, row: int) -> str:
+    return f"{field} is a numeric field, but holds {shorten(column.string(row) or '')!r}"

@@ -1,6 +1,7 @@
 """What is measured of each node in a window."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -77,7 +78,7 @@ class Measurer(Stateful):
         tight = cohesion(graph.links)
         # Among a hub's many links, a few that know each other mean little.
         share = np.minimum(2 * (tight + 1) / np.maximum(graph.links.degrees, 1), 1)
-        values = {
+        values: dict[str, Any] = {
             DENSE: tight**2 * share,
             FAN_OUT: np.bincount(source, apart, size),
             FAN_IN: np.bincount(target, apart, size),

@@ -53,7 +53,9 @@ class Model(Stateful):
         self._chosen = chosen
         takes = inspect.signature(chosen).parameters
         defaults = {"random_state": 0, "warm_start": True, "device": settings.device}
-        self._parameters = {name: value for name, value in defaults.items() if name in takes}
+        self._parameters: dict[str, Any] = {
+            name: value for name, value in defaults.items() if name in takes
+        }
         try:
             if "gpu" in takes:
                 self._parameters["gpu"] = _gpu_number(settings.device)

@@ -1,7 +1,7 @@
 """Rolls a window over the edges, and scores its nodes at the end of each interval."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
@@ -26,7 +26,14 @@ if TYPE_CHECKING:
 class GraphMonitor(Monitor):
     """A window is dated by its end. It is made of panes: intervals, cut where a window starts."""
 
-    saved = ("_reader", "_window", "_nodes", "_acquaintance", "_records", "_standing")
+    saved: ClassVar[tuple[str, ...]] = (
+        "_reader",
+        "_window",
+        "_nodes",
+        "_acquaintance",
+        "_records",
+        "_standing",
+    )
     saved += ("_scoring", "_end", "_began", "_late", "_size")
     ordered = True
     slow = True

@@ -93,7 +93,7 @@ class Camera:
         for number, field in enumerate(fields):
             present, total = sums[:, FIELDS + 2 * number : FIELDS + 2 * number + 2].T
             for ends, way, other in ((source, "sent", 1), (target, "received", 0)):
-                means = _means(np.bincount(ends, total, len(slots)), ends, present)
+                means = _means(ends, total, present, len(slots))
                 attributes.append(Attribute(f"mean {field} {way}", means, 2 * number + other))
         if self.records.fields:
             values, categorical = self.records.attributes(names)
@@ -116,9 +116,9 @@ def _rounded(sums: Floats) -> Floats:
     return sums.astype(np.float32).astype(np.float64)
 
 
-def _means(totals: Floats, ends: Ints, present: Floats) -> Floats:
-    counts = np.bincount(ends, present, len(totals))
-    return _rounded(totals / np.where(counts > 0, counts, np.nan))
+def _means(ends: Ints, totals: Floats, present: Floats, size: int) -> Floats:
+    counts = np.bincount(ends, present, size)
+    return _rounded(np.bincount(ends, totals, size) / np.where(counts > 0, counts, np.nan))
 
 
 @kernel

@@ -28,6 +28,8 @@ class Window(Stateful):
     """`limit` bounds the rows of all its panes together. Past it, the oldest panes leave early."""
 
     saved = ("dropped", "cut_at")
+    codes: Ints
+    sums: Floats
 
     def __init__(self, fields: int, limit: int) -> None:
         self.dropped = 0
