@@ -1,12 +1,13 @@
 """Judges each node against its own past, and that change against those in earlier windows."""
 
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from detectors.arrays import Floats, Ints, Mask
 from detectors.state import State, Stateful
 from stream.keys import grown
+from stream.monitors.graph.chances import Chances
 from stream.monitors.graph.measures import COUNTS, VOLUME
 from stream.monitors.graph.snapshot import Snapshot
 from stream.monitors.graph.tails import Tails
@@ -17,7 +18,6 @@ _VARIATION = 0.2
 """Counts vary as Poisson's do and, when large, by this share of themselves."""
 _ENOUGH_CHANGES, _FEWEST_LESSONS, _ENOUGH_LESSONS = 200, 2, 4
 _BUSIEST = 30
-_NOTABLE = 2.0
 
 
 class Verdict(NamedTuple):
@@ -45,30 +45,15 @@ class Baseline(Stateful):
     on its own first steps. Nothing is learned of a node within a window of an incident.
     """
 
-    saved: ClassVar[tuple[str, ...]] = (
-        "_peaks",
-        "_held",
-        "_serials",
-        "_accepted",
-        "_flagged",
-        "_typical",
-    )
-    saved += (
-        "_next_lesson",
-        "_learned",
-        "_changes",
-        "_pooled",
-        "_counted",
-        "_notable",
-        "_runs",
-        "_chances",
+    saved = (
+        *("_peaks", "_held", "_serials", "_accepted", "_flagged", "_typical", "chances"),
+        *("_next_lesson", "_learned", "_changes", "_pooled", "_counted"),
     )
 
     def __init__(self, measures: list[str], types: int, window: int, every: int) -> None:
         self.measures = measures
         self._counts = sum(name in COUNTS for name in measures)
         self._window = window
-        self._overlap = max(window / every, 1)
         self._stride = -(-window // (_LESSONS_PER_WINDOW * every)) * every
         self._fading = 0.9 ** (self._stride / max(WEEK, 20 * window))
         self._peaks = np.zeros((0, len(measures)), np.float32)
@@ -81,16 +66,8 @@ class Baseline(Stateful):
         self._next_lesson = -NEVER
         self._learned = self._changes = self._pooled = 0
         self._counted = -1
-        self._chances = np.array([10**_NOTABLE, len(measures)]) * 5
         self._tails = [Tails(len(measures)) for _ in range(types)]
-        self._notable: Ints = np.zeros(0, np.int64)
-        self._runs = np.full(2, 10.0)
-        """Notable nodes over all windows, and those of them that were not so in the one before."""
-
-    @property
-    def repeats(self) -> float:
-        """In how many windows in a row a chance anomaly tends to show."""
-        return float(min(self._runs[0] / self._runs[1], self._overlap))
+        self.chances = Chances(len(measures), max(window / every, 1))
 
     @property
     def learning(self) -> tuple[int, int] | None:
@@ -121,19 +98,12 @@ class Baseline(Stateful):
         for kind, rows in graph.by_type:
             surprises[:, rows] = self._tails[kind].surprises(excess[:, rows])
         np.minimum(surprises, _most_surprise(excess), out=surprises)
-        return Verdict(values, usual, excess, surprises, self.of_any(surprises.max(axis=0)))
-
-    def of_any(self, highest: Floats) -> Floats:
-        """The surprise that any of the measures is this surprising."""
-        nodes, notable = self._chances
-        # Measures that move together, or never, are fewer chances than their number.
-        measures = min(max(notable / nodes * 10**_NOTABLE, 1), len(self.measures))
-        return highest + np.log10((1 + (measures - 1) * 10.0**-highest) / measures)
+        surprise = self.chances.of_any(surprises.max(axis=0))
+        return Verdict(values, usual, excess, surprises, surprise)
 
     def learn(self, graph: Snapshot, verdict: Verdict, serials: Ints, barred: Mask) -> None:
         self._hold(graph, verdict, serials)
-        if self._overlap > 1:
-            self._follow_runs(graph.slots[verdict.surprise > _NOTABLE])
+        self.chances.count_repeats(graph.slots, verdict.surprise)
         if not self.is_lesson(graph.end):
             return
         self._next_lesson = graph.end + self._stride
@@ -147,8 +117,7 @@ class Baseline(Stateful):
             if not self._learned:
                 self._commit(lesson)  # The next windows need some past, even one that they overlap.
         else:
-            notable = np.count_nonzero(verdict.surprises.max(axis=0) > _NOTABLE)
-            self._chances = 0.98 * self._chances + [len(graph), min(notable, len(graph) / 10 + 1)]
+            self.chances.count_measures(verdict.surprises.max(axis=0))
         self._lessons.append(lesson)
 
     def accept(self, serial: int) -> None:
@@ -178,13 +147,6 @@ class Baseline(Stateful):
         self._lessons = [_Lesson(*lesson) for lesson in state["lessons"]]
         for tails, saved in zip(self._tails, state["tails"], strict=True):
             tails.restore(saved)
-
-    def _follow_runs(self, notable: Ints) -> None:
-        if len(notable):
-            new = len(set(notable[:1000].tolist()).difference(self._notable.tolist()))
-            # Each window counts once, so that one large incident does not decide.
-            self._runs = 0.999 * self._runs + [1, new / min(len(notable), 1000)]
-        self._notable = notable[:2000]
 
     def _reserve(self, size: int) -> None:
         if size > len(self._peaks):

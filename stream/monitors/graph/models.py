@@ -41,15 +41,14 @@ def named_model(settings: GraphSettings) -> "Model | None":
 class Model(Stateful):
     """Our networks go on from the last window's weights. Other detectors start afresh."""
 
-    saved = ("_cold_size", "failures", "_problem", "_devices")
+    saved = ("_cold_size", "failures", "_problem", "_device", "_refits")
 
     def __init__(self, chosen: type, settings: GraphSettings) -> None:
-        self.name = chosen.__name__
         self.failures = 0
         self._types = len(settings.type_names())
         self._cold_size = 0
         self._problem = ""
-        self._devices: dict[str, int] = {}
+        self._device, self._refits = "cpu", {"cpu": 0, "cuda": 0}
         self._chosen = chosen
         takes = inspect.signature(chosen).parameters
         defaults = {"random_state": 0, "warm_start": True, "device": settings.device}
@@ -60,7 +59,7 @@ class Model(Stateful):
             if "gpu" in takes:
                 self._parameters["gpu"] = _gpu_number(settings.device)
             self._parameters |= settings.detector.parameters
-            self._detector = chosen(**self._parameters)
+            self._detector: Any = chosen(**self._parameters)
             if isinstance(self._detector, GraphDetector):
                 self._detector.check_parameters()
         except (TypeError, ValueError) as error:
@@ -75,7 +74,7 @@ class Model(Stateful):
             scores = np.asarray(self._fit(self._as_graph(graph, measures)), np.float64)
         except Exception as error:  # Whatever a detector raises, the next window gets its turn.
             self.failures += 1
-            problem = shorten(f"{self.name} failed on the last window: {error!r}", 500)
+            problem = shorten(f"{self._chosen.__name__} failed on the last window: {error!r}", 500)
             if not self._problem:
                 judge.notice("refit failed", problem)
             self._problem = problem
@@ -88,12 +87,10 @@ class Model(Stateful):
         return result
 
     def report(self, progress: Progress) -> None:
-        device = getattr(self._detector, "device_", "cpu")
-        progress.gauges["on_gpu"] = float(device != "cpu")
+        progress.gauges["on_gpu"] = float(self._device != "cpu")
         progress.counters["failed_refits"] = self.failures
         progress.counters["cpu_fallbacks"] = getattr(self._detector, "fallbacks_", 0)
-        for name in ("cpu", "cuda"):
-            progress.counters[f"refits_on_{name}"] = self._devices.get(name, 0)
+        progress.counters |= {f"refits_on_{name}": count for name, count in self._refits.items()}
         progress.notes += [self._problem] if self._problem else []
 
     def state(self) -> State:
@@ -118,17 +115,17 @@ class Model(Stateful):
         if isinstance(detector, GraphDetector):
             if isinstance(detector, Stateful) and graph.size > 4 * self._cold_size:
                 # What was learned on a far smaller graph is a poor start.
-                vars(detector)["weights_"], self._cold_size = None, graph.size
+                self._detector.weights_, self._cold_size = None, graph.size
             scores = detector.score_nodes(graph)
         else:
             from stream.monitors.graph.foreign import fit_foreign
 
             scores = fit_foreign(self._chosen, self._parameters, graph)
-        on_gpu = (
-            self._parameters.get("gpu", -1) >= 0 or getattr(detector, "device_", "cpu") != "cpu"
+        on_cpu = (
+            getattr(detector, "device_", "cpu") == "cpu" and self._parameters.get("gpu", -1) < 0
         )
-        device = "cuda" if on_gpu else "cpu"
-        self._devices[device] = self._devices.get(device, 0) + 1
+        self._device = "cpu" if on_cpu else "cuda"
+        self._refits[self._device] += 1
         return scores
 
 

@@ -1,10 +1,11 @@
 """Rolls a window over the edges, and scores its nodes at the end of each interval."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from detectors.arrays import Ints
 from detectors.state import State
 from stream.batch import Batch
 from stream.column import Column
@@ -26,15 +27,10 @@ if TYPE_CHECKING:
 class GraphMonitor(Monitor):
     """A window is dated by its end. It is made of panes: intervals, cut where a window starts."""
 
-    saved: ClassVar[tuple[str, ...]] = (
-        "_reader",
-        "_window",
-        "_nodes",
-        "_acquaintance",
-        "_records",
-        "_standing",
+    saved = (
+        *("_reader", "_window", "_nodes", "_acquaintance", "_records", "_standing", "_scoring"),
+        *("_end", "_began", "_late", "_size"),
     )
-    saved += ("_scoring", "_end", "_began", "_late", "_size")
     ordered = True
     slow = True
 
@@ -133,7 +129,7 @@ class GraphMonitor(Monitor):
     def _new_tally(self) -> Tally:
         return Tally(self._reader, self._settings.max_edges)
 
-    def _pane_starts(self, time: np.ndarray) -> np.ndarray:
+    def _pane_starts(self, time: Ints) -> Ints:
         step, length = self._step, self._length
         return np.maximum(time // step * step, (time + length) // step * step - length)
 

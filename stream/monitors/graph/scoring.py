@@ -8,6 +8,7 @@ from detectors.arrays import Floats, Ints
 from detectors.state import Stateful
 from stream.monitors.base import Progress, Scores
 from stream.monitors.graph.baseline import Baseline, Verdict
+from stream.monitors.graph.chances import NOTABLE
 from stream.monitors.graph.drift import Drift
 from stream.monitors.graph.findings import Findings
 from stream.monitors.graph.measures import (
@@ -28,7 +29,6 @@ if TYPE_CHECKING:
     from stream.judge import Judge
 
 _QUIET_WINDOWS = 3
-_WORTH_SHARING = 2.0
 _TIGHT = 3
 
 
@@ -61,7 +61,7 @@ class Scoring(Stateful):
         findings = Findings(self._settings, graph, measures, verdict, baseline.measures, shared)
         time, step = np.full(len(graph), graph.end), self._settings.step
         # A budget counts incidents, and overlapping windows show each one several times.
-        pace = np.full(len(graph), len(graph) * SECOND / step / baseline.repeats)
+        pace = np.full(len(graph), len(graph) * SECOND / step / baseline.chances.repeats)
         told = graph.names, findings.leads, findings.explain
         scores = Scores(
             time, verdict.surprise, *told, patience=_QUIET_WINDOWS * step, per_second=pace
@@ -86,7 +86,7 @@ class Scoring(Stateful):
     def _complete_groups(self, graph: Snapshot, verdict: Verdict, cohesion: Floats) -> None:
         """A member of a surprising tight group is as surprising, whatever its own past."""
         surprises = verdict.surprises[self.baseline.measures.index(MODEL if self._model else DENSE)]
-        notable = (surprises >= _WORTH_SHARING) & (cohesion >= _TIGHT)
+        notable = (surprises >= NOTABLE) & (cohesion >= _TIGHT)
         if np.count_nonzero(notable) < _TIGHT:
             return
         one, other = graph.links.adjacency.rows, graph.links.adjacency.columns
@@ -99,14 +99,16 @@ class Scoring(Stateful):
         members = np.flatnonzero((fellows >= _TIGHT) & (shares > 2 / 3))
         theirs = np.bincount(near, surprises[far], len(graph))[members] / fellows[members]
         surprises[members] = np.maximum(surprises[members], theirs)
-        verdict.surprise[members] = self.baseline.of_any(verdict.surprises[:, members].max(axis=0))
+        verdict.surprise[members] = self.baseline.chances.of_any(
+            verdict.surprises[:, members].max(axis=0)
+        )
 
     def _share(self, graph: Snapshot, verdict: Verdict) -> Ints | None:
         """Nodes that newly crowd onto one of another type, such as a device, share its surprise."""
         if self._model or len(graph.by_type) == 1:
             return None
-        crowded = self.baseline.of_any(verdict.surprises[COUNTS.index(FAN_IN)])
-        edges = np.flatnonzero((crowded >= _WORTH_SHARING)[graph.target])
+        crowded = self.baseline.chances.of_any(verdict.surprises[COUNTS.index(FAN_IN)])
+        edges = np.flatnonzero((crowded >= NOTABLE)[graph.target])
         edges = edges[graph.types[graph.source[edges]] != graph.types[graph.target[edges]]]
         edges = edges[graph.strangers(edges)]
         edges = edges[crowded[graph.target[edges]] > verdict.surprise[graph.source[edges]]]
