@@ -44,7 +44,8 @@ _FIXED = {
     "allow_auto_create_topics": False,
 }
 """Exactly-once rests on these."""
-_RESERVED = {*_FIXED, "group_id", "transactional_id", "partition_assignment_strategy"}
+_RESERVED = {*_FIXED, "group_id", "group_instance_id", "transactional_id"}
+_RESERVED |= {"partition_assignment_strategy"}
 
 
 def options(source: KafkaSource, client: Any, **defaults: Any) -> dict[str, Any]:
@@ -65,7 +66,7 @@ def connect(source: KafkaSource) -> KafkaAdminClient:
     except InputError:
         raise
     except (KafkaError, ValueError) as error:
-        raise InputError(_diagnosis(source, complaints.errors or [error])) from None
+        raise InputError(_diagnosis(source, complaints.errors or [str(error)])) from None
     finally:
         library.removeHandler(complaints)
 
@@ -153,16 +154,16 @@ class _Complaints(logging.Handler):
     """kafka-python raises only a timeout; the cause is in its log."""
 
     def __init__(self) -> None:
-        super().__init__(logging.WARNING)
-        self.errors: list[Exception] = []
+        super().__init__(logging.ERROR)
+        self.errors: list[str] = []
 
     def emit(self, record: logging.LogRecord) -> None:
         if record.name == "kafka.net.manager":
-            self.errors += [each for each in record.args or () if isinstance(each, Exception)]
+            self.errors.append(record.getMessage().partition("failed: ")[2])
 
 
-def _diagnosis(source: KafkaSource, errors: list[Exception]) -> str:
-    where, said = f"Kafka at {', '.join(_brokers(source))}", " ".join(map(repr, errors))
+def _diagnosis(source: KafkaSource, errors: list[str]) -> str:
+    where, said = f"Kafka at {', '.join(_brokers(source))}", " ".join(errors)
     if source.sasl and "UnsupportedSaslMechanism" in said:
         return f"{where} does not offer the SASL mechanism {source.sasl.mechanism}"
     if source.sasl and "SaslAuthenticationFailed" in said:
@@ -172,5 +173,7 @@ def _diagnosis(source: KafkaSource, errors: list[Exception]) -> str:
     if "Handshake" in said or "SSL" in said:
         return f"TLS with {where} failed; check tls and tls.certificate ({errors[0]})"
     if "disconnected" in said or "InvalidReceive" in said or "reset" in said:
-        return f"{where} closed the connection; check that tls and sasl are as that port expects"
+        # Its refusal of a password is often lost as it hangs up.
+        blamed = "refused the user name or password, or " if source.sasl else ""
+        return f"{where} {blamed}hung up; check that tls and sasl are as that port expects"
     return f"cannot reach {where} ({errors[0]})"

@@ -172,7 +172,9 @@ class Intake:
         except Exception as error:
             if len(messages) == 1:
                 origin = origin_of(source, int(messages.offsets[0]))
-                letter = DeadLetter(f"cannot be decoded: {error!r}", origin, messages.values()[0])
+                letter = DeadLetter(
+                    f"cannot be decoded: {type(error).__name__}", origin, messages.values()[0]
+                )
                 return self.formats.decode(messages[:0], source)[0], [letter]
             if not len(messages):
                 raise

@@ -36,6 +36,10 @@ class Lanes:
         return any(seat.has_work for seat in self.seats.values())
 
     @property
+    def is_recovering(self) -> bool:
+        return any(seat.offset is None and not seat.failure for seat in self.seats.values())
+
+    @property
     def is_due_a_retry(self) -> bool:
         failures = (seat.failure for seat in self.seats.values() if seat.failure)
         return any(time.monotonic() > since + _RETRY_SECONDS for _, since in failures)

@@ -6,6 +6,7 @@ out in the middle of a rejoin. So nothing here uses listeners or `poll`.
 
 import time
 from collections import defaultdict
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -72,6 +73,8 @@ class Member(Consumer):
         self.identity: ConsumerGroupMetadata | None = None
         self._joining_since: float | None = None
         self.propose(offer)
+        with suppress(KafkaError):  # Metadata that came after the join would set off another.
+            self._net.run(self._manager.wait_for, self._cluster.request_update(), 2000)
 
     @property
     def share(self) -> Share:

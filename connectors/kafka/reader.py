@@ -38,6 +38,7 @@ class Reader(Consumer):
 
     def __init__(self, source: KafkaSource, wake: threading.Event | None = None) -> None:
         super().__init__(source)
+        _widen_reads(self._manager)
         self.wake = wake or threading.Event()
         self._answers: deque[tuple[int, dict[TopicPartition, int], float, Any]] = deque()
         self._busy_until: dict[int, float] = {}
@@ -137,6 +138,29 @@ class Reader(Consumer):
     def _retry_later(self, broker: int) -> None:
         self._cluster.request_update()
         self._busy_until[broker] = time.monotonic() + _PAUSE_AFTER_ERROR
+
+
+class _WideSocket:
+    def __init__(self, inner: Any) -> None:
+        self._inner = inner
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._inner, name)
+
+    def recv(self, _: int) -> bytes:
+        return self._inner.recv(2**17)
+
+
+def _widen_reads(manager: Any) -> None:
+    """kafka-python reads 4 KiB at a time, and after each read must wait for a busy lane's GIL."""
+    build = manager._build_transport
+
+    async def build_wide(*arguments: Any, **named: Any) -> Any:
+        transport = await build(*arguments, **named)
+        transport._sock = _WideSocket(transport._sock)
+        return transport
+
+    manager._build_transport = build_wide
 
 
 def _arrival(partition: TopicPartition, offset: int, answer: Any, asked: float) -> Arrival:

@@ -65,7 +65,7 @@ class SchemaRegistry:
             return parser(payload)
         except Exception as error:  # Broken bytes raise errors of many kinds.
             number = int.from_bytes(schema_id)
-            raise ValueError(f"does not fit schema {number}: {error!r:.200}") from None
+            raise ValueError(f"does not fit schema {number}: {type(error).__name__}") from None
 
     def _find(self, schema_id: bytes) -> Parse:
         if len(self._look_ups) > MAX_SCHEMAS:

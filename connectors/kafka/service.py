@@ -1,5 +1,6 @@
 """One worker of a Kafka deployment, and the whole deployment as it sees it."""
 
+import sys
 import threading
 import time
 from collections import Counter
@@ -12,6 +13,7 @@ from kafka.errors import AuthorizationError, KafkaError
 from connectors.config import Config
 from connectors.deployment import Health
 from connectors.kafka.alert_log import TopicAlertLog
+from connectors.kafka.seat import Seat
 from connectors.kafka.site import Site
 from connectors.kafka.supervisor import children
 from connectors.kafka.worker import STALE_SECONDS, Worker
@@ -24,6 +26,7 @@ from stream.settings import MonitorSettings
 
 STALLED_SECONDS = 30.0
 _ANSWER_SECONDS = 3.0
+_SWITCH_SECONDS = 0.0005
 _SUMMED = ("source_lag", "checkpoint_bytes", "source_partitions", "lanes")
 
 
@@ -31,7 +34,7 @@ class KafkaService:
     """A `Deployment`. Building it connects, and raises `InputError` if it cannot work.
 
     `only` names the monitors that it may run. With `workers` above 1, `run` supervises that many
-    in all, and `health` covers those too: they are one `family`.
+    in all, and they are one `family`: `health` covers them, and their lanes count as local.
     """
 
     def __init__(
@@ -62,6 +65,8 @@ class KafkaService:
 
     def run(self, stop: threading.Event) -> None:
         self._worker.progressed = time.monotonic()
+        # A transaction passes between threads many times, and a busy lane delays each pass.
+        sys.setswitchinterval(_SWITCH_SECONDS)
         with children(self._site.config, self._only, self._workers - 1, self._family, stop):
             self._worker.run(stop)
 
@@ -91,13 +96,14 @@ class KafkaService:
         return Health(own.alive, own.ready and not problem, problem, dict(counters), gauges)
 
     def statuses(self) -> list[dict[str, Any]]:
-        workers = self._workers_alive().values()
-        unread = sum(worker["gauges"]["source_lag"] for worker in workers)
+        workers = self._workers_alive()
+        unread = sum(worker["gauges"]["source_lag"] for worker in workers.values())
+        family = {name for name, worker in workers.items() if worker["family"] == self._family}
         return [
             {
                 **status,
                 "lag": status["lag"] + round(unread / self.monitors[name].shards),
-                "local": status["worker"] == self._site.worker,
+                "local": status["worker"] in {*family, self._site.worker},
             }
             for name, lane in self._site.topics.lanes.items()
             for status in self._site.board.published(f"lane/{lane}/").values()
@@ -138,14 +144,7 @@ class KafkaService:
         worker = self._worker
         seats, sources = list(worker.lanes.seats.values()), list(worker.intake.partitions.values())
         stalled = time.monotonic() - worker.progressed
-        failures = (seat.failure[0] for seat in seats if seat.failure)
-        problem = worker.problem or worker.intake.problem or next(failures, "")
-        if stalled > STALLED_SECONDS:
-            problem = f"nothing has been read for {stalled:.0f} s; {problem or 'Kafka is silent'}"
-        elif not worker.is_working:
-            problem = problem or "joining the consumer group"
-        elif recovering := [seat.monitor for seat in seats if seat.offset is None]:
-            problem = problem or f"restoring {', '.join(sorted(set(recovering)))}"
+        problem = self._problem(seats, stalled)
         saved = [checkpoint for seat in seats if (checkpoint := seat.runner.checkpoint)]
         oldest = min((checkpoint.written for checkpoint in saved), default=time.time())
         gauges = {
@@ -158,3 +157,20 @@ class KafkaService:
         }
         counters = {**worker.counters, **worker.intake.counters, **worker.lanes.counters}
         return Health(stalled <= STALLED_SECONDS, not problem, problem, dict(counters), gauges)
+
+    def _problem(self, seats: list[Seat], stalled: float) -> str:
+        worker = self._worker
+        gone = {topic.name for topic in self._site.source.topics} - worker.sources.keys()
+        problems = [
+            worker.problem,
+            worker.intake.problem,
+            *(seat.failure[0] for seat in seats if seat.failure),
+            "" if worker.is_working else "joining the consumer group",
+            *(f"restoring {seat.monitor}" for seat in seats if seat.offset is None),
+            *(f"the topic {name!r} is gone" for name in sorted(gone)),
+            "" if worker.sources else "no topic matches the pattern",
+        ]
+        problem = next(filter(None, problems), "")
+        if stalled > STALLED_SECONDS:
+            return f"nothing has been read for {stalled:.0f} s; {problem or 'Kafka is silent'}"
+        return problem

@@ -3,9 +3,10 @@
 import hashlib
 import time
 import uuid
+from collections.abc import Mapping
 
-from kafka import KafkaAdminClient, TopicPartition
-from msgspec import to_builtins
+from kafka import KafkaAdminClient, TopicPartition, errors
+from msgspec import json, structs, to_builtins
 
 from connectors.config import Config
 from connectors.kafka.assignment import Offer
@@ -34,6 +35,7 @@ class Site:
         self.worker = uuid.uuid4().hex[:12]
         self.topics = Topics(config, self.source)
         self._insists, self._started = bool(only), time.time()
+        self._bookmarks: dict[TopicPartition, int] = {}
         self.admin: KafkaAdminClient = connect(self.source)
         try:
             self.topics.prepare(self.admin)
@@ -47,8 +49,8 @@ class Site:
         self.board.close()
         self.admin.close()
 
-    def offer(self, leftovers: dict[str, int]) -> Offer:
-        """Asks the cluster which source partitions there are now."""
+    def offer(self, leftovers: dict[str, int] | None = None) -> Offer:
+        """Asks the cluster for today's source partitions and, unless given, the leftovers."""
         lanes = self.topics.lanes
         read = self.source.model_dump_json(include={"topics", "pattern", "format"})
         return Offer(
@@ -59,12 +61,23 @@ class Site:
             lanes={lanes[name]: self.config.monitors[name].shards for name in self.monitors},
             insists=self._insists,
             configured=list(lanes.values()),
-            leftovers=leftovers,
+            leftovers=self.topics.leftovers(self.admin) if leftovers is None else leftovers,
         )
 
     def start_of(self, partition: TopicPartition) -> Start:
-        """A partition that came after the deployment is read from its beginning."""
-        return self.board.starts.get(partition) or Start(*partition)
+        """For when the group has no offset: it is new, or was stopped until Kafka forgot it.
+
+        A partition that came after the deployment is read from its beginning.
+        """
+        start = self.board.starts.get(partition) or Start(*partition)
+        bookmark = self.board.statuses.get(_bookmark_key(partition))
+        return structs.replace(start, offset=json.decode(bookmark)["offset"]) if bookmark else start
+
+    def bookmark(self, offsets: Mapping[TopicPartition, int]) -> None:
+        """Keeps committed source offsets where they do not expire."""
+        for partition, offset in offsets.items() - self._bookmarks.items():
+            self.board.publish(_bookmark_key(partition), {"offset": offset})
+        self._bookmarks = dict(offsets)
 
     def store(self, lane: TopicPartition) -> Store:
         topic = self.topics.state_of(lane.topic)
@@ -73,6 +86,14 @@ class Site:
 
     def writer_name(self, worker: str) -> str:
         return self.topics.prefix + worker
+
+    def explained(self, refusal: Exception) -> str:
+        if isinstance(refusal, errors.InconsistentGroupProtocolError):
+            name = self.config.name
+            return f"another application uses the consumer group {name!r}; choose another name"
+        if isinstance(refusal, errors.InvalidSessionTimeoutError):
+            return "the cluster refuses the session timeout; set client.session_timeout_ms"
+        return self.topics.needs(f"Kafka refused: {refusal!r}")
 
     def _decide_starts(self) -> None:
         """Several workers may try at once; the first entry in the control topic stands."""
@@ -89,3 +110,7 @@ class Site:
             with Consumer(self.source) as consumer:
                 starts = choose_starts(consumer, self.source, topics)
             self.board.enter(starts=to_builtins(starts), covers=sorted(undecided))
+
+
+def _bookmark_key(partition: TopicPartition) -> str:
+    return f"source/{partition.topic}/{partition.partition}"

@@ -31,6 +31,10 @@ def source_partitions(
         matching = filter(re.compile(source.pattern).fullmatch, admin.list_topics())
         names |= {name for name in matching if _OWN not in name and name[:2] != "__"} - set(never)
     described = admin.describe_topics(sorted(names)) if names else []
+    for topic in described:
+        error = errors.for_code(topic["error_code"])
+        if error not in (errors.NoError, errors.UnknownTopicOrPartitionError):
+            raise error(topic["name"])
     return {each["name"]: len(each["partitions"]) for each in described if each["partitions"]}
 
 

@@ -36,6 +36,7 @@ _SHORTEST_TURN = 0.004
 _LONGEST_HOLD = 1.0
 """Seconds for which intake waits for this worker's lanes to catch up."""
 _SAVING_SECONDS = 1.0
+_PROOF_SECONDS = 2.0
 _REFUSALS = (
     errors.AuthorizationError,
     errors.InconsistentGroupProtocolError,
@@ -57,21 +58,30 @@ class Worker:
         self.latency = 0.0
         self._site, self._family, self._report = site, family, report
         self._reader = Reader(site.source, site.board.wake)
-        self._offer = site.offer(site.topics.leftovers(site.admin))
+        self._offer = site.offer()
         self._member: Member | None = None
         self._writer: Writer | None = None
         self._transaction = Transaction()
         self._survey: Future[Offer] | None = None
-        self._failures = 0
-        self._reads_all = False
+        self._failures, self._unproven_until = 0, 0.0
+        self._committed: dict[TopicPartition, int] = {}
+        self._reads_all = self._has_rejoined = False
         self._others_lowest = NEVER
         self._next_beat = self._next_survey = self._next_fetch = self._last_intake = 0.0
+
+    @property
+    def sources(self) -> dict[str, int]:
+        """The source topics that exist, and their numbers of partitions."""
+        return self._offer.sources
 
     def run(self, stop: threading.Event) -> None:
         try:
             while not stop.is_set():
                 try:
-                    self._turn() if self._is_ready() else self._take_share()
+                    if self._is_ready():
+                        self._turn()
+                    else:
+                        self._take_share()
                 except InputError:
                     raise
                 except Exception as error:
@@ -98,6 +108,7 @@ class Worker:
             if not member.join(seconds=0.5):
                 return
             self.counters["rebalances"] += 1
+            self._has_rejoined = True
             if site.worker == min(member.share.workers):
                 in_background(chores.fence_the_lost, site, member.share.workers)
         try:
@@ -117,7 +128,7 @@ class Worker:
         log.debug("reading %d source partitions and %d lanes", len(sources), len(self.lanes.seats))
         self._beat(is_first=True)
         self._commit()
-        self.is_working = True
+        self.is_working, self._unproven_until = True, time.monotonic() + _PROOF_SECONDS
 
     def _turn(self) -> None:
         self._await_news()
@@ -129,6 +140,8 @@ class Worker:
         if time.monotonic() > self._next_beat:
             self._beat()
             self._look_around()
+        if self.lanes.is_recovering:
+            self._unproven_until = time.monotonic() + _PROOF_SECONDS
         self.lanes.step(self._transaction)
         if self._transaction.due_in() <= 0:
             self._commit()
@@ -205,16 +218,19 @@ class Worker:
                 transaction.consume(partition, source.offset, source.note(lanes))
             self.lanes.confirm(self._writer.commit(transaction, self._member.identity))
             self.counters["transactions"] += 1
+            self._committed = {key: each.offset for key, each in self.intake.partitions.items()}
             if self.intake.last_timestamp is not None:
                 self.latency = max(time.time() - self.intake.last_timestamp, 0)
                 self.intake.last_timestamp = None
-        if self._failures:
-            log.info("working again")
-        self._failures, self.problem = 0, ""
 
     def _look_around(self) -> None:
         """Publishes this worker's status, and notes new partitions and the others' progress."""
         self._announce()
+        self._site.bookmark(self._committed)
+        # An error that comes back with the same events must not pass for health.
+        if self._failures and time.monotonic() > self._unproven_until:
+            log.info("working again")
+            self._failures, self.problem = 0, ""
         others = self._site.board.published("worker/")
         others.pop(self._site.worker, None)
         recent = (it for it in others.values() if it["updated"] > time.time() - STALE_SECONDS)
@@ -226,7 +242,9 @@ class Worker:
             self._survey = None
         if not self._survey and time.monotonic() > self._next_survey:
             self._next_survey = time.monotonic() + _SURVEY_SECONDS
-            self._survey = in_background(self._site.offer, self._offer.leftovers)
+            # A worker that has come or gone may have left lanes behind.
+            known = None if self._has_rejoined else self._offer.leftovers
+            self._survey, self._has_rejoined = in_background(self._site.offer, known), False
 
     def _announce(self) -> Any:
         status = {
@@ -238,7 +256,7 @@ class Worker:
 
     def _forget(self, error: Exception) -> None:
         if isinstance(error, _REFUSALS) and not self.counters["transactions"]:
-            raise InputError(self._explained(error)) from None
+            raise InputError(self._site.explained(error)) from None
         self.problem = f"starting again from what is committed, after {error!r:.300}"
         log.warning(self.problem, exc_info=not isinstance(error, errors.KafkaError))
         self.counters["kafka_errors"] += 1
@@ -252,20 +270,13 @@ class Worker:
             with suppress(errors.KafkaError):
                 member.close(timeout_ms=1000)
 
-    def _explained(self, error: Exception) -> str:
-        name = self._site.config.name
-        if isinstance(error, errors.InconsistentGroupProtocolError):
-            return f"another application uses the consumer group {name!r}; choose another name"
-        if isinstance(error, errors.InvalidSessionTimeoutError):
-            return "the cluster refuses the session timeout; set client.session_timeout_ms"
-        return self._site.topics.needs(f"Kafka refused: {error!r}")
-
     def _leave(self) -> None:
         """Hands over at once: the others need neither wait for a timeout nor replay."""
         try:
             if self.is_working:
                 self.lanes.save(self._transaction, time.monotonic() + _SAVING_SECONDS)
                 self._commit()
+                self._site.bookmark(self._committed)
                 self._site.board.publish(f"worker/{self._site.worker}", None)
         except Exception as error:
             log.warning("the last events will be read again, after %r", error)

@@ -14,7 +14,8 @@ EXAMPLE = Path(__file__).parents[2] / "examples" / "faust_app.py"
 
 
 def test_the_example_keeps_its_state_and_alert_ids_through_a_kill(broker, name, tmp_path):
-    alerts, events = f"{name}-alerts", list(payments(0, 2500))
+    alerts, events = f"{name}-alerts", list(payments(0, 2500, calm=True))
+    events[1200]["amount"] = events[2400]["amount"] = 5000
     broker.create(name)
     broker.create(alerts)
     names = {"APP": name, "BROKER": broker.address, "TOPIC": name, "ALERTS": alerts}
@@ -34,9 +35,9 @@ def test_the_example_keeps_its_state_and_alert_ids_through_a_kill(broker, name, 
             worker.kill()
             worker.wait()
 
-    broker.produce(name, events[:1590])
+    broker.produce(name, events[:2300])
     run_until(1200)
-    broker.produce(name, [*events[1590:], b"{broken", None], key=lambda _: b"k")
+    broker.produce(name, [*events[2300:], b"{broken", None], key=lambda _: b"k")
     run_until(2400)
 
     settings = {"kind": "event", "fields": ["amount", "size"], "entity": "payer"}

@@ -121,7 +121,7 @@ def test_a_supervised_worker_takes_its_share_and_ends_with_its_parent(broker, na
     broker.produce(name, payments(0, 600))
     others = set(multiprocessing.active_children())
     service = serve(configure(broker, name, watch("event", shards=2)), None, 2)
-    wait_for(lambda: len(service.statuses()) == 2 and len(running(service)) == 1)
+    wait_for(lambda: len({it["worker"] for it in service.statuses() if it["local"]}) == 2)
     wait_for(lambda: service.health().ready and service.health().gauges["source_partitions"] == 2)
     await_events(service, 600)
     [child] = set(multiprocessing.active_children()) - others

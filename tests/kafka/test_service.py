@@ -11,6 +11,7 @@ from connectors.kafka.settings import KafkaSource
 from stream.commands import AddSilence, SetThreshold
 from stream.errors import InputError
 from stream.monitors.event.monitor import EventMonitor
+from stream.monitors.graph.monitor import GraphMonitor
 from tests.kafka.broker import wait_for
 from tests.kafka.traffic import (
     await_alerts,
@@ -194,6 +195,47 @@ def test_events_that_expired_unread_are_counted(broker, name, serve):
     await_events(second, 130)
     assert await_alerts(second, 1, notice="events_lost")[0]["count"] == 70
     assert second.health().counters["expired_events"] == 70
+
+
+def test_offsets_that_kafka_has_forgotten_repeat_nothing(broker, name, serve):
+    broker.create(name)
+    broker.produce(name, payments(0, 1300))
+    config = configure(broker, name, ONLY_PLANTED)
+    first = serve(config)
+    await_events(first, 1300)
+    first.stop()
+    with broker.admin() as admin:
+        admin.delete_groups([name])
+        assert not admin.list_group_offsets(name)[name]
+    broker.produce(name, payments(1300, 10))
+    second = serve(config)
+    await_events(second, 1310)
+    assert second.health().counters["consumed_events"] == 10
+    assert offsets(broker.read(f"{name}-alerts")) == [1200]
+
+
+def test_a_worker_that_reads_nothing_is_not_healthy(broker, name, serve, monkeypatch):
+    broker.create(name)
+    service = serve(configure(broker, name, ONLY_PLANTED))
+    wait_for(lambda: service.health().ready)
+    monkeypatch.setattr("connectors.kafka.service.STALLED_SECONDS", 1)
+    monkeypatch.setattr(service._worker._reader, "request", lambda *_: None)
+    wait_for(lambda: not service.health().alive)
+
+
+def test_a_slow_lane_holds_up_neither_another_lane_nor_the_group(broker, name, serve, monkeypatch):
+    release, process = threading.Event(), GraphMonitor.process
+    monkeypatch.setattr(GraphMonitor, "process", lambda *call: release.wait() and process(*call))
+    broker.create(name)
+    broker.produce(name, payments(0, 600))
+    service = serve(configure(broker, name, ONLY_PLANTED | watch("graph")))
+    wait_for(lambda: counted(service)["event"] == 600)
+    broker.produce(name, payments(600, 601))
+    await_alerts(service, 1, status="firing")
+    assert counted(service)["graph"] < 1201
+    release.set()
+    await_events(service, 1201)
+    assert service.health().counters["lane_recoveries"] == 2
 
 
 def test_scores_go_to_their_own_topics(broker, name, serve):
