@@ -7,25 +7,26 @@ import math
 
 import numpy as np
 
+from detectors._tail import ANCHOR, ROUNDING, Records, fit_tail, tabulate
 from detectors.arrays import Floats
 from detectors.state import Stateful
 
-_ANCHOR = 6
-"""Ranks are trusted up to this many from the top. A fitted tail goes on from there."""
-_TAIL = 128
-_ROUNDING = 1e-6
-"""Scores that differ by less than this share of their size are one tied value."""
 _BURST = 10
 """High scores are a burst when they outnumber chance by this factor, and by this many."""
 _LASTING_UPDATES, _LASTING_SCORES = 8, 4096
+_WILD = 3
+"""How many powers of ten beyond the size of a first pool a surprise must be to stay out of it."""
 _CAPPED_EVERY = 16_384
 _LARGEST = 1e150
-_HABITS = ("clustering", "_last_capped")
+_NONE: Floats = np.empty(0)
+_HABITS = ("_records", "clustering", "_last_capped")
 _TABLE = ("_knots", "_levels", "_scale", "_shape")
 
 
 class Calibrator(Stateful):
     """Ranks scores among a pool of recent normal ones, with a generalised Pareto tail past them.
+
+    The pool holds `capacity` scores; the far tail is ranked among 64 times as many.
 
     Give it scores of items that the model was not fitted on, ordinary false alerts included. It
     leaves out what cannot be chance, so that one attack does not hide the next. Once nearly all
@@ -63,12 +64,18 @@ class Calibrator(Stateful):
         return surprise
 
     def reset(self, raw: Floats) -> None:
-        """Forgets everything, and takes these scores as normal."""
-        self._pool = self._knots = self._levels = self._strays = np.empty(0)
+        """Forgets everything, and takes these scores as normal, but for a few wild ones."""
+        self._pool = self._knots = self._levels = self._strays = _NONE
+        self._records = Records(self._capacity)
         self._taken = self._fresh = self._stray_updates = 0
         self._scale = self._shape = self.clustering = 1.0
         self._last_capped = 0
         raw = _usable(raw)
+        if suspects := min(len(raw) // 64, ANCHOR - 2):
+            ordered = np.sort(raw)
+            self._tabulate(ordered[:-suspects])
+            wild = self.surprise(ordered[-suspects:]) > math.log10(len(raw)) + _WILD
+            raw = raw[raw <= ordered[-1 - wild.sum()]]
         self._take(raw)
         if len(raw):
             self._follow_clustering(raw)
@@ -76,7 +83,7 @@ class Calibrator(Stateful):
     def update(self, raw: Floats) -> None:
         """Adds scores. Call it at fixed counts or times, or results would depend on batch size."""
         raw = _usable(raw)
-        if not len(raw) or len(self) < 4 * _ANCHOR:
+        if not len(raw) or len(self) < 4 * ANCHOR:
             self._take(raw)
         elif self._has_moved_for_good(raw):
             self.reset(self._strays)
@@ -92,8 +99,10 @@ class Calibrator(Stateful):
     def lies_aside(self, raw: Floats, share: float = 0.15) -> bool:
         """Whether most of these scores are in, or past, that share at one end of the pool."""
         low, high = self.score_at(1 - share), self.score_at(share)
-        slack = _ROUNDING * max(abs(low), abs(high))
-        low = self._knots[max(np.searchsorted(self._knots, low, "right") - 1, 0)]  # It may be tied.
+        slack = ROUNDING * max(abs(low), abs(high))
+        low = self._knots[
+            max(int(self._knots.searchsorted(low, "right")) - 1, 0)
+        ]  # It may be tied.
         outside = np.count_nonzero(raw < low - slack), np.count_nonzero(raw > high + slack)
         return bool(max(outside) > len(raw) / 2)
 
@@ -102,11 +111,13 @@ class Calibrator(Stateful):
         return float(np.interp(-math.log10(chance), self._levels, self._knots))
 
     def _take(self, raw: Floats) -> None:
+        # The earliest scores come from the poorest models: they set no records, and leave early.
+        if self._taken >= self._capacity // 4:
+            self._records.add(raw)
         if len(raw) > self._capacity:
             raw = raw[np.linspace(0, len(raw) - 1, self._capacity).astype(int)]
         self._taken += len(raw)
         self._fresh += len(raw)
-        # The earliest scores come from the poorest models, so they go long before the pool is full.
         kept = min(self._capacity, max(self._taken * 3 // 4, len(raw), 1024))
         self._pool = np.concatenate([self._pool, raw])[-kept:]
         if self._fresh and self._fresh >= len(self) // 5:
@@ -114,30 +125,22 @@ class Calibrator(Stateful):
             self._tabulate(np.sort(self._pool))
 
     def _tabulate(self, pool: Floats) -> None:
-        size = len(pool)
-        self._scale, self._shape = _fit_tail(pool)
-        from_top = np.geomspace(min(_ANCHOR, size), size, 48)
-        ranks = np.concatenate([size - from_top.round(), np.linspace(0, size * 0.8, 16)])
-        knots = np.unique(pool[ranks.astype(int)])
-        knots = knots[np.diff(knots, prepend=-np.inf) > _ROUNDING * np.abs(knots)]
-        # Past a value at which many scores are tied, the surprise climbs at once.
-        slack = _ROUNDING * np.abs(knots)
-        first, after = pool.searchsorted(knots - slack), pool.searchsorted(knots + slack, "right")
-        tied = (after - first > np.maximum((size - after) / 4, 2)) & (after < size)
-        ramps = knots[tied] + (pool[after[tied]] - knots[tied]) / 10
-        last = pool[after[-1]] if after[-1] < size else knots[-1] + self._scale
-        self._knots = np.unique(np.concatenate([knots, ramps, [last]]))
-        at_least = size - np.searchsorted(pool, self._knots - _ROUNDING * np.abs(self._knots) / 2)
-        self._levels = np.log10((size + 1) / np.maximum(at_least, 0.5))
-        on_ramp = self._knots.searchsorted(ramps)
-        self._levels[on_ramp] -= (self._levels[on_ramp] - self._levels[on_ramp - 1]) / 10
-        self._levels += np.arange(len(self._levels)) * 1e-9
+        self._scale, self._shape = fit_tail(pool, len(pool))
+        self._knots, self._levels = tabulate(pool, len(pool), self._scale)
+        top, size = self._records.top(), len(self._records)
+        # Ties at the foot of the records may go on below it, so only the pool can count them.
+        if size >= max(2 * len(pool), 4096) and top[0] < top[len(top) // 4]:
+            self._scale, self._shape = fit_tail(top, size)
+            knots, levels = tabulate(top[top > top[0]], size, self._scale)
+            nearer = (self._knots < knots[0]) & (self._levels < levels[0])
+            self._knots = np.concatenate([self._knots[nearer], knots])
+            self._levels = np.concatenate([self._levels[nearer], levels])
 
     def _by_chance(self, raw: Floats) -> Floats:
         """Without the scores that are too high, or in too large a burst, to be normal."""
         high = np.sort(raw[raw > self.score_at(0.05)])[::-1]
         chance = 10 ** -self.surprise(high)
-        least = 0.1 / max(len(self), len(raw)) / self.clustering**2
+        least = 0.1 / max(len(self), len(self._records), len(raw)) / self.clustering**2
         burst = np.arange(1, len(high) + 1) >= _BURST * (self.clustering**2 + len(raw) * chance)
         refused = high[burst | (chance < least)]
         if not len(refused):
@@ -176,23 +179,3 @@ class Calibrator(Stateful):
 def _usable(raw: Floats) -> Floats:
     raw = np.asarray(raw, np.float64).ravel()
     return raw[np.abs(raw) < _LARGEST]
-
-
-def _fit_tail(pool: Floats) -> tuple[float, float]:
-    """The Pareto scale at the anchor, and a shape that errs towards heavy while data is short."""
-    base = pool[-min(_TAIL, len(pool) // 4) - 1]
-    excess = pool[pool > base + _ROUNDING * abs(base)] - base
-    if len(excess) < _ANCHOR:
-        # The top is tied, so the steps between distinct scores are all that gives a scale.
-        steps = np.diff(np.unique(pool)[-_ANCHOR:])
-        steps = steps[steps > _ROUNDING * abs(base)]
-        scale = float(np.median(steps)) if len(steps) else max(abs(base) * 0.02, 1e-3)
-        return max(scale, 10 * _ROUNDING * abs(base)), 0.05 + 0.5 / math.sqrt(len(pool))
-    # Profile likelihood over shape ÷ scale, at or above 0 (Grimshaw 1993).
-    ratios = np.geomspace(1e-3, 1e2, 40) / np.median(excess)
-    shapes = np.log1p(ratios[:, None] * excess).mean(axis=1)
-    best = np.argmin(np.log(shapes / ratios) + shapes)
-    shape = float(shapes[best])
-    scale = shape / ratios[best] * (len(excess) / _ANCHOR) ** shape
-    doubt = 0.5 / math.sqrt(len(excess)) + min(16 / len(pool), 0.25)
-    return float(max(scale, 10 * _ROUNDING * abs(base))), shape + doubt

@@ -106,7 +106,7 @@ class AutoTabular(InductiveDetector):
         return rows
 
     def _categorical(self, rows: Floats) -> Mask:
-        categorical = is_word(rows).any(axis=0) if rows.size else np.zeros(rows.shape[1], bool)
+        categorical = np.asarray(is_word(rows).any(axis=0))
         names = getattr(self, "_names", [])
         for column in () if self.categorical is None else self.categorical:
             at = names.index(column) if column in names else column

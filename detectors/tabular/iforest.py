@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from detectors import checks
-from detectors.arrays import Floats
+from detectors.arrays import Floats, Ints
 from detectors.inductive import InductiveDetector
 from detectors.tabular._forest import Forest, draw_subsets, tiled
 
@@ -59,6 +59,7 @@ class IForest(InductiveDetector):
         count, width = rows.shape
         wanted = 256 if self.max_samples == "auto" else self.max_samples
         self.max_samples_ = _part_of(count, "max_samples", wanted)
+        samples: Ints
         if self.bootstrap:
             samples = rng.integers(count, size=(trees, self.max_samples_))
         else:

@@ -88,3 +88,11 @@ def test_its_state_is_bounded_and_restores_exactly():
     second.restore(snapshot.decode(snapshot.encode(first.state())))
     assert len(second) == 2000
     np.testing.assert_array_equal(follow(first, scores[30:]), follow(second, scores[30:]))
+
+
+def test_the_far_tail_is_learned_from_more_scores_than_the_pool_holds():
+    rng = np.random.default_rng(0)
+    # A second, wider population that a pool of 4,000 all but never shows.
+    scores = rng.exponential(size=(500, 2000)) * np.where(rng.random((500, 2000)) < 5e-4, 3, 1)
+    surprise = follow(calibrated(scores[0], capacity=4000), scores[1:])
+    assert 0.5 < np.mean(surprise[500_000:] >= 4.3) * 10**4.3 < 1.6

@@ -77,6 +77,12 @@ def test_the_same_anomaly_again_is_a_new_incident(length):
     assert alerted_rows(watch(columns)) == starts
 
 
+def test_a_wild_value_in_the_warm_up_hides_nothing():
+    columns = gaussian(1500)
+    columns["a"][[100, 1200]], columns["b"][400] = 1e6, 100
+    assert alerted_rows(watch(columns)) == [400, 1200]
+
+
 def test_an_unrelated_attack_during_an_incident_is_its_own():
     columns = gaussian(3000)
     columns["a"][2000:2400:2] += 60

@@ -209,3 +209,19 @@ def test_other_detectors_can_be_named(detector):
 def test_bad_settings_are_named(keys, message):
     with pytest.raises((InputError, ValidationError), match=message):
         watch(gaussian(300), **keys)
+
+
+def test_the_model_grows_again_after_a_new_normal():
+    columns = gaussian(16_000)
+    columns["a"][9000:] += 60
+    lane = lane_for(columns, new_normal="3m")
+    lane.process(Batch.of(columns))
+    assert len(lane.monitor.state()["_fitted_on"]) > 3000
+
+
+def test_a_stream_that_never_settles_is_not_refitted_without_end():
+    steps = np.random.default_rng(0).normal(size=(2, 100_000))
+    columns = dict(zip("ab", steps.cumsum(axis=1), strict=True))
+    lane = lane_for(columns)
+    lane.process(Batch.of(columns, time=np.arange(100_000) / 1000))
+    assert 8 < lane.monitor.progress().counters["refits"] < 60

@@ -4,12 +4,13 @@ from statistics import NormalDist
 
 import numpy as np
 
-from detectors.arrays import Floats, Ints, kernel
+from detectors.arrays import Floats, Ints, Mask, kernel
 
 _CENTRE, _PER_UNIT, _DEAD_ZONE, _BEND, _GAIN = 0, 1, 2, 3, 5
 """Columns of the parameter table. Bend and gain have two each: below the centre, then above."""
 _LINEAR = 3.0
 """Standard deviations up to which the geometry is left undistorted."""
+_LARGEST = 1e150
 _MAX_WANDER = 8.0
 _BENDS = np.geomspace(0.02, 60, 24)
 _TAIL_CHANCES = np.geomspace(1e-6, 0.5, 64)
@@ -63,47 +64,37 @@ class Numbers:
     def __init__(self, rows: Floats, fields: Ints, ordered: bool) -> None:
         self.fields = fields.astype(np.uint64)
         values = rows.T[fields]
-        values[~np.isfinite(values)] = np.nan
-        values = values.clip(-1e150, 1e150)
+        values = np.where(np.isfinite(values), values.clip(-_LARGEST, _LARGEST), np.nan)
         by_size = np.sort(values, axis=1)
-        self._counts = counts = len(rows) - np.count_nonzero(np.isnan(by_size), axis=1)
+        counts = len(rows) - np.count_nonzero(np.isnan(by_size), axis=1)
         self.low, lower, self.centre, upper, self.high = (
             np.nan_to_num(_at(by_size, (counts - 1) * share + 0.5))
             for share in (0.01, 0.25, 0.5, 0.75, 0.99)
         )
-        offsets = np.nan_to_num(values - self.centre[:, None])
-        ends = ((self.low - self.centre)[:, None], (self.high - self.centre)[:, None])
-        trimmed = offsets.clip(*ends)
-        size, self.tied = np.abs(self.centre), lower == upper
+        centre, size = self.centre[:, None], np.abs(self.centre)
+        offsets = np.nan_to_num(values - centre)
+        trimmed = offsets.clip(self.low[:, None] - centre, self.high[:, None] - centre)
+        self.tied = lower == upper
         constant = np.abs(offsets).max(axis=1, initial=0) <= size * np.where(self.tied, 1e-4, 1e-14)
+        self.active = counts >= min(len(rows) / 4, 32)
+        self.varied = self.active & ~constant
+
         spread = trimmed.std(axis=1)
         spread = np.where(spread > size * 1e-14, spread, offsets.std(axis=1))
         spread *= np.sqrt(len(rows) / np.maximum(counts, 1))
-        self.wander = np.where(constant, 1.0, _wander(trimmed) if ordered else 1.0)
-        excess = spread / np.maximum((upper - lower) / 1.35, spread / 100 + 1e-300)
-        # Against a Gaussian with the same quartiles: 1 at thrice the spread, and for a uniform.
-        self.heaviness = (np.log(np.maximum(excess, 1)) / np.log(3)).clip(0, 1)
-        self.flatness = ((0.95 - excess) / 0.17).clip(0, 1)
+        self.heaviness, self.flatness = _shapes(spread, upper - lower)
         # With no spread to go by, a few per cent of the value is taken as one.
-        spread = np.where(constant, np.where(size > 0, size / 20, 0.25), spread)
-        self.unit = np.maximum(spread, 1e-300) * self.wander
-        self.active = counts >= min(len(rows) / 4, 32)
-        self.varied = self.active & ~constant
+        spread = np.where(constant, np.where(size > 0, size / 20, 0.25), spread).clip(1e-300)
         dead_zone = np.where(constant, np.where(size > 0, 0.2, 1e-6), 0.0)
-        above = (by_size - self.centre[:, None]) / np.maximum(spread, 1e-300)[:, None]
-        sides = [_fit_side(above, counts, side, constant) for side in (-1, 1)]
-        (bend_below, gain_below), (bend_above, gain_above) = sides
-        self._table = np.column_stack(
-            [
-                self.centre,
-                self.active / self.unit,
-                dead_zone,
-                bend_below,
-                bend_above,
-                gain_below,
-                gain_above,
-            ]
-        )
+        self.wander = np.where(constant, 1.0, _wander(trimmed) if ordered else 1.0)
+        self.unit = spread * self.wander
+
+        worth = _independence(trimmed) if ordered else np.ones(len(fields))
+        standard = (by_size - centre) / spread[:, None]
+        sides = [_fit_side(standard, counts, side, constant, worth) for side in (-1, 1)]
+        bends, gains = zip(*sides, strict=True)
+        per_unit = self.active / self.unit
+        self._table = np.column_stack([self.centre, per_unit, dead_zone, *bends, *gains])
 
     def place(self, rows: Floats, tiles: Floats) -> tuple[Floats, bool]:
         """Fills the first features of `tiles`. Returns each row's reach, and if any is missing."""
@@ -114,7 +105,7 @@ class Numbers:
     def standardised(self, rows: Floats) -> Floats:
         """In units from the centre, unbent; 0 where missing."""
         values = rows[:, self.fields]
-        offsets = np.where(np.isfinite(values), values.clip(-1e150, 1e150) - self.centre, 0.0)
+        offsets = np.where(np.isfinite(values), values.clip(-_LARGEST, _LARGEST) - self.centre, 0.0)
         with np.errstate(over="ignore"):
             return (offsets * self._table[:, _PER_UNIT]).clip(-1e12, 1e12)
 
@@ -138,7 +129,17 @@ def _at(ordered: Floats, ranks: Floats | Ints) -> Floats:
     return ordered[np.arange(len(ordered)), ranks.astype(int).clip(0, ordered.shape[1] - 1)]
 
 
-def _fit_side(ordered: Floats, counts: Ints, side: int, constant: Floats) -> tuple[Floats, Floats]:
+def _shapes(spread: Floats, between_quartiles: Floats) -> tuple[Floats, Floats]:
+    """Heaviness and flatness, from 0 for a Gaussian to 1 at thrice its spread, or for a uniform."""
+    excess = spread / np.maximum(between_quartiles / 1.35, spread / 100 + 1e-300)
+    return (np.log(np.maximum(excess, 1)) / np.log(3)).clip(0, 1), ((0.95 - excess) / 0.17).clip(
+        0, 1
+    )
+
+
+def _fit_side(
+    ordered: Floats, counts: Ints, side: int, constant: Mask, worth: Floats
+) -> tuple[Floats, Floats]:
     """The bend and gain that put one side's middle and far end where a Gaussian has them."""
     outward = ordered * side
     on_side = np.count_nonzero(outward > 0, axis=1) * ~constant
@@ -153,13 +154,19 @@ def _fit_side(ordered: Floats, counts: Ints, side: int, constant: Floats) -> tup
         marks.append((size, np.interp(np.log(chance), np.log(_TAIL_CHANCES), _TAIL_DEVIATIONS)))
     (middle, middle_z), (end, end_z) = marks
     # A short sample often looks heavy-tailed by chance.
-    allowed = end_z / middle_z * (1 + 3.5 / np.sqrt(on_side + 1))
+    allowed = end_z / middle_z * (1 + 4 / np.sqrt(worth * on_side + 1))
     ratios = _soft_log(_BENDS) / _soft_log(_BENDS * np.maximum(middle / end, 1e-6)[:, None])
     # A tail that is clearly heavy is heavier still past the sample, so it is bent further.
     allowed = np.maximum(allowed - (ratios[:, 0] - allowed).clip(0) / 3, 0.75 * end_z / middle_z)
     bend = _BENDS[np.count_nonzero(ratios[:, :-1] > allowed[:, None], axis=1)]
     gain = np.where(on_side > 0, end_z / (1 + 1 / (on_side + 1) ** 0.5), 1.0) / _soft_log(bend)
     return bend / np.maximum(end, 1e-12), gain
+
+
+def _independence(offsets: Floats) -> Floats:
+    """About how much each row says of a tail, as a share of what an independent one would."""
+    steps = np.diff(offsets, axis=1).var(axis=1) if offsets.shape[1] > 1 else 0.0
+    return (steps / np.maximum(2 * offsets.var(axis=1), 1e-300)).clip(0.1, 1)
 
 
 def _wander(offsets: Floats) -> Floats:

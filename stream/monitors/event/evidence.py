@@ -1,5 +1,6 @@
 """Says what was strange about one event."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -74,9 +75,10 @@ class Account:
             ends = self._profiles.usual(self._row[ENTITY], at)
         else:
             ends = self._blame.expected(0, at)
+        ends = _rounded(*ends)
         value, low, high = _told_apart(self._row[at], *ends)
         usual = low if low == high else f"{low} to {high}"
-        evidence["expected"] = [plain_number(float(f"{end:.10g}")) for end in ends]
+        evidence["expected"] = [plain_number(end) for end in ends]
         return f"{name} is {value}, usually {usual}{context}", evidence
 
     def _tell_category(self, at: int, context: str, evidence: dict[str, Any]) -> Told:
@@ -114,6 +116,14 @@ class Account:
         if actual is None:
             return "missing"
         return shorten(actual) if isinstance(actual, str) else format_number(actual)
+
+
+def _rounded(low: float, high: float) -> tuple[float, float]:
+    """To about a thousandth of the range."""
+    if not 0 < high - low < math.inf:
+        return low, high
+    digits = 3 - math.floor(math.log10(high - low))
+    return round(low, digits), round(high, digits)
 
 
 def _told_apart(*values: float) -> list[str]:

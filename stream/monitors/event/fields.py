@@ -75,7 +75,7 @@ class Fields(Stateful):
             if self.kinds[at] is None and (kind := _kind_of(column, enough)):
                 self.kinds[at] = decided[name] = kind
                 if rows is not None:
-                    rows[places[places >= 0], at] = _cells(kind, column)[places >= 0]
+                    rows[places[places >= 0], at] = _cells(kind, column[places >= 0])
                 if kind == CATEGORY:
                     self._note_spellings(at, column[-_MAX_SPELLINGS:])
         numeric = [name for name, kind in decided.items() if kind == NUMBER]
@@ -109,7 +109,7 @@ class Fields(Stateful):
         known = self._spellings[field]
         for word, text in zip(words_of(column).tolist(), column.strings(), strict=True):
             if text is not None:
-                known[word] = known.pop(word, None) or shorten(text)
+                known[word] = known.pop(word, "") or shorten(text)
                 if len(known) > _MAX_SPELLINGS:
                     del known[next(iter(known))]
 

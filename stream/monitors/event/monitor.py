@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 _GROUPED_FROM = 3.0
 """The surprise from which an event's lead takes those before it into account."""
 _PROFILED_ENTITIES, _PROFILED_CELLS = 100_000, 1_500_000
+_QUICK_FIELDS = 100
 _PARTS = ("_fields", "_leads", "_rarities", "_drift", "_profiles")
 
 
@@ -49,13 +50,13 @@ class EventMonitor(InductiveMonitor):
             self._parameters.setdefault("ordered", True)
         self._width = width = len(settings.fields)
         self.new_model()  # Refuses a bad detector now, not after the warm-up.
-        self.slow = self._class is not AutoTabular
+        self.slow = self._class is not AutoTabular or width > _QUICK_FIELDS
         self._fields = Fields(settings.fields, settings.types)
         self._leads, self._rarities = Leads(width), Rarities()
         self._drift = Drift(settings.fields, settings.drift or "off")
         limit = settings.max_entities
         limit = min(_PROFILED_ENTITIES, _PROFILED_CELLS // width) if limit is None else limit
-        has_profiles = settings.entity and limit and not self.slow
+        has_profiles = settings.entity and limit and self._class is AutoTabular
         self._profiles = Profiles(width, limit) if has_profiles else None
         self._grouped: dict[int, int] = {}
 

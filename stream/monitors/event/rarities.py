@@ -60,7 +60,7 @@ class Rarities(Stateful):
         return stacked(*kept)
 
     def state(self) -> State:
-        parts = {"entries": self._entries, "common": self._common, "known": self._known}
+        parts: State = {"entries": self._entries, "common": self._common, "known": self._known}
         return {name: list(part.items()) for name, part in parts.items()}
 
     def restore(self, state: State) -> None:

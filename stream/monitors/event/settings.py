@@ -14,6 +14,8 @@ MAX_FIELDS = 1_000
 
 
 class EventSettings(MonitorSettings):
+    changes_in_place = MonitorSettings.changes_in_place | {"drift"}
+
     kind: Literal["event"] = "event"
     fields: Names = Field(min_length=1, max_length=MAX_FIELDS)
     types: dict[str, Literal["number", "category"]] = Field(default_factory=dict)

@@ -40,7 +40,7 @@ class Drift(Stateful):
         self.distance = 0.0
 
     def drifted(self) -> list[str]:
-        return [self._names[at] for at in np.flatnonzero(self._calm < _CALM_WINDOWS)]
+        return [self._names[at] for at in np.flatnonzero(self._calm < _CALM_WINDOWS).tolist()]
 
     def learn(self, rows: Floats) -> None:
         ordered = _sorted_columns(evenly(rows, 4 * _WINDOW))

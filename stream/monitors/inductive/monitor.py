@@ -134,7 +134,7 @@ class InductiveMonitor(Monitor):
         if count < _FEWEST_ROWS:
             raise InputError(f"training needs at least {_FEWEST_ROWS} events, and has {count}")
         chosen = np.zeros(len(sample), bool)
-        chosen[evenly(np.arange(len(sample)), self.reference.size)] = True  # type: ignore[arg-type]
+        chosen[evenly(np.arange(len(sample)), self.reference.size)] = True
         self.reference.add(sample[chosen])
         self._start_over()
         if not chosen.all():
@@ -154,6 +154,9 @@ class InductiveMonitor(Monitor):
         if len(self._run):
             _, raw, _, serials = self._run.whole()
             raw[serials == serial] = np.nan
+
+    def standing(self, entity: str) -> str | None:
+        return "warming up" if self.model is None else None
 
     def kept_rows(self) -> Floats:
         """Every row that the state holds, outside the current run."""

@@ -1,11 +1,14 @@
 """The rows that a model learns from, and those kept from it."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from detectors.arrays import Floats, Ints, Mask
 from detectors.state import State, Stateful
 
-NO_ROWS = np.empty((0, 0))
+NO_ROWS: Floats = np.empty((0, 0))
 _THINNING = 16
 _GOLDEN = 0.6180339887498949
 _MAX_INCIDENTS = 256
@@ -18,7 +21,7 @@ def stacked(*parts: Floats) -> Floats:
     return np.concatenate(filled) if filled else NO_ROWS
 
 
-def evenly(rows: Floats, count: int) -> Floats:
+def evenly(rows: NDArray[Any], count: int) -> NDArray[Any]:
     """At most `count` rows, spread from the first to the last."""
     return rows if len(rows) <= count else rows[np.linspace(0, len(rows) - 1, count).astype(int)]
 
@@ -35,6 +38,11 @@ class Reference(Stateful):
 
     def __len__(self) -> int:
         return len(self._past) + len(self._recent)
+
+    @property
+    def is_young(self) -> bool:
+        """Whether it has yet to take half as many rows again as it holds."""
+        return self._aged <= self.size
 
     def rows(self) -> Floats:
         """Oldest first."""

@@ -37,9 +37,9 @@ class Rhythm(Stateful):
         self._spare = _SPARE_REFITS
 
     def is_refit_due(self, reference: Reference, restless: bool, drifting: bool) -> bool:
-        """`restless` is for a model that scores badly; `drifting`, for input that has only moved."""
+        """`restless`: the model scores badly. `drifting`: the input has only moved."""
         due = self._refit_every
-        if reference.evicted <= reference.size // 2:
+        if reference.is_young:
             due = min(due, len(reference) // 3)
         if drifting:
             due = min(due, self.seen // 4, _WHILE_DRIFTING)
