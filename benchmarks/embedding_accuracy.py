@@ -99,7 +99,7 @@ def recordings(data: Path, medium: str) -> None:
     vectors = list(resolve_encoder(encoder).encode(paths))
     rows = []
     for detector in detectors:
-        seeds = range(5 if detector in ("IForest", "LUNAR") else 1)
+        seeds = range({"IForest": 40, "LUNAR": 5}.get(detector, 1))
         row: list[Any] = [detector]
         for kind in (EmbeddingOD, PyodEmbeddingOD):
             seeded = (kind(np.array, detector, random_state=seed) for seed in seeds)

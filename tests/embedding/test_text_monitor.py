@@ -142,7 +142,9 @@ def test_training_replaces_the_warm_up():
     assert [a["origin"]["row"] for a in firing(lane.process(logs(9, {0: PANIC})))] == [0]
 
 
-@pytest.mark.parametrize("detector", ["knn", {"name": "pyod.models.knn.KNN", "n_neighbors": 3}])
+@pytest.mark.parametrize(
+    "detector", ["knn", "EmbeddingOD", {"name": "pyod.models.knn.KNN", "n_neighbors": 3}]
+)
 def test_a_named_detector(detector):
     output = replay({**LOGS, "detector": detector}, logs(700, {600: PANIC}))
     assert [a["origin"]["row"] for a in firing(output)] == [600]

@@ -22,6 +22,7 @@ from stream.monitors.embedding.settings import EmbeddingSettings
 from stream.monitors.inductive.foreign import Model, build_model
 from stream.monitors.inductive.monitor import InductiveMonitor
 from stream.monitors.inductive.reference import stacked
+from stream.settings import DetectorChoice
 
 if TYPE_CHECKING:
     from stream.judge import Judge
@@ -199,10 +200,15 @@ class EmbeddingMonitor(InductiveMonitor):
 def _detector_maker(settings: EmbeddingSettings, device: str) -> Callable[[], Model] | None:
     """None for the default detector."""
     choice = settings.detector
-    if choice.name.lower().replace("_", "") in ("auto", "autotext"):
-        for name in choice.parameters:
-            raise InputError(f"the default detector has no parameter {name!r}")
-        return None
+    name = choice.name.lower().replace("_", "")
+    if name in ("auto", "autotext", "embeddingod"):
+        for key in choice.parameters:
+            raise InputError(
+                f"{choice.name} takes no {key!r} here; name a tabular detector instead"
+            )
+        if name != "embeddingod":
+            return None
+        choice = DetectorChoice(name="lunar")
     kind, parameters = detector_class(choice, "tabular", ""), choice.parameters
     if "device" in getattr(kind, "__dataclass_fields__", ()):
         parameters.setdefault("device", device)
