@@ -12,6 +12,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +36,7 @@ PHASE_SECONDS = 4
 def service(folder: Path, config: dict[str, Any], *options: str) -> Iterator[httpx.Client]:
     path, address = folder / "oddwatch.yml", f"127.0.0.1:{free_port()}"
     path.write_text(json.dumps(config))
-    command = [ODDWATCH, "run", path, "--http", address, *options]
+    command = [ODDWATCH, "run", str(path), "--http", address, *options]
     client = httpx.Client(base_url=f"http://{address}", timeout=60)
 
     def is_ready() -> bool:
@@ -70,7 +71,7 @@ def repeating(work: Callable[[], Any], seconds: float) -> Iterator[None]:
 
 def from_file(folder: Path, events: int, monitors: int, **keys: Any) -> dict[str, Any]:
     random = np.random.default_rng(0)
-    columns = {name: random.normal(size=events).round(3) for name in FIELDS}
+    columns: dict[str, Any] = {name: random.normal(size=events).round(3) for name in FIELDS}
     columns |= {"ts": START + np.arange(events), "user": random.integers(500, size=events)}
     pyarrow.csv.write_csv(pa.table(columns), folder / "events.csv")
     monitor = {"kind": "event", "fields": FIELDS, "entity": "user", **keys}
@@ -148,6 +149,10 @@ def answers(folder: Path) -> None:
         while metric(client, "oddwatch_events_total")[0] < 100 * events:
             time.sleep(2)
         found = client.get("/api/incidents?offset=5000").json()
+
+        def fetch(path: str) -> None:
+            client.get(path).raise_for_status()
+
         incident = found["incidents"][0]["incident"]
         paths = {
             "overview": "/api/status",
@@ -156,10 +161,7 @@ def answers(folder: Path) -> None:
             "preview": "/api/monitors/m7/threshold/preview?value=1.2",
             "scrape": "/metrics",
         }
-        rows = [
-            [name, *milliseconds(lambda path=path: client.get(path).raise_for_status())]
-            for name, path in paths.items()
-        ]
+        rows = [[name, *milliseconds(partial(fetch, path))] for name, path in paths.items()]
         rows += page_times(str(client.base_url), incident)
         print_table([f"100 monitors, {found['total']:,} incidents", "median ms", "worst ms"], rows)
 

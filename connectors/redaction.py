@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _DIGITS = 20
 _MAX_REMEMBERED = 200_000
 _LONGEST_REMEMBERED = 200
-_READ_FOR_MEANING = ("value", "text", "image", "audio", "vector")
+_READ_FOR_MEANING = ("value", "weight", "text", "image", "audio", "vector")
 _WITHHELD = b"withheld: it may hold a redacted field"
 
 
@@ -46,9 +46,11 @@ def check_redaction(
 
 
 def _needed_in_the_clear(monitor: MonitorSettings) -> Iterator[str]:
-    for key in _READ_FOR_MEANING:
-        named = getattr(monitor, key, None) or []
-        yield from [named] if isinstance(named, str) else named
+    only_tells_apart = getattr(monitor, "aggregate", None) == "distinct"
+    for part in () if only_tells_apart else (monitor, *getattr(monitor, "relations", ())):
+        for named in (getattr(part, key, None) for key in _READ_FOR_MEANING):
+            if isinstance(named, str | list):
+                yield from [named] if isinstance(named, str) else named
     yield from monitor.where.fields() if monitor.where else []
     for field in monitor.lane_fields():
         if field.startswith("template("):

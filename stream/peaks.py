@@ -73,20 +73,19 @@ class Peaks(Stateful):
 
     def record(self, scores: Scores, clock: Ints, pace: Floats, serials: Ints, scored: int) -> None:
         is_flagged = serials >= 0
-        if scored or is_flagged.any():
+        has_flagged = is_flagged.any()
+        if scored or has_flagged:
             era = self._current(int(clock[0]))
             era.scored += scored
             self.latest = int(clock[-1])
             quiet = np.flatnonzero((scores.surprise >= era.floor) & ~is_flagged)
             if len(era.quiet) + len(quiet) > MAX_PEAKS:
                 quiet = quiet[_make_room(era, scores.surprise[quiet])]
-            runs = np.column_stack([quiet, quiet, quiet, np.ones_like(quiet)])
-            if is_flagged.any():
-                runs = np.vstack([runs, self._in_spans(scores.surprise, serials)])
-            if len(runs):
-                runs = runs[np.argsort(runs[:, _WORST])]
-                peaks = self._describe(scores, runs, clock, pace, serials)
-                for peak in sorted(peaks, key=lambda peak: peak.item):
+            if len(quiet) or has_flagged:
+                runs = np.column_stack([quiet, quiet, quiet, np.ones_like(quiet)])
+                if has_flagged:
+                    runs = np.vstack([runs, self._in_spans(scores.surprise, serials)])
+                for peak in self._describe(scores, runs, clock, pace, serials):
                     self._keep(era, peak)
         self._items += len(clock)
 
@@ -129,7 +128,7 @@ class Peaks(Stateful):
     def _describe(
         self, scores: Scores, runs: Ints, clock: Ints, pace: Floats, serials: Ints
     ) -> Iterator[Peak]:
-        first, last, rows, counts = np.ascontiguousarray(runs.T)
+        first, last, rows, counts = np.ascontiguousarray(runs[np.argsort(runs[:, _WORST])].T)
         names = [None] * len(rows) if scores.entity is None else scores.entity[rows].strings()
         forced = np.zeros(len(rows), bool) if scores.forced is None else scores.forced[rows]
         return map(

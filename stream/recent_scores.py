@@ -23,7 +23,7 @@ def _place(keys: Keys, owners: Keys, counts: Ints, used: Ints, turn: int) -> tup
     for row, key in enumerate(keys):
         if key == 0:
             continue
-        first = np.int64(key & last_set) * _WAYS
+        first = int(np.int64(key & last_set)) * _WAYS
         slot = first
         for other in range(first, first + _WAYS):
             if owners[other] == key:

@@ -105,6 +105,6 @@ def _when(silence: dict[str, Any]) -> str:
         silence["recurs"],
         silence["start"] and f"from {short_time(silence['start'])} UTC",
         silence["until"] and f"until {short_time(silence['until'])} UTC",
-        not silence["learn"] and "not learned",
+        None if silence["learn"] else "not learned",
     ]
     return ", ".join(filter(None, parts))

@@ -49,6 +49,7 @@ def test_a_number_and_its_spelling_are_one_entity():
     "monitor",
     [
         "{kind: embedding, text: card}",
+        "{kind: graph, from: a, to: b, window: 1h, weight: card}",
         "{kind: series, value: [amount, card.limit]}",
         "{kind: event, fields: [template(card)]}",
         "{kind: event, fields: [amount], where: {card: 42}}",
@@ -57,6 +58,11 @@ def test_a_number_and_its_spelling_are_one_entity():
 def test_a_field_that_is_needed_in_the_clear_is_refused(monitor):
     with pytest.raises(InputError, match="cannot be redacted"):
         parse_config(f"redact: [card]\nredact_key: k\nmonitors:\n  m: {monitor}")
+
+
+def test_redacted_values_can_still_be_counted():
+    monitor = "{kind: series, every: 1m, aggregate: distinct, value: card}"
+    assert parse_config(f"redact: [card]\nredact_key: k\nmonitors:\n  m: {monitor}").redact
 
 
 def test_a_misspelt_field_is_refused_but_one_that_nobody_reads_is_not():
