@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
+from stream.incidents import MAX_KEYS
 from stream.output import Alert
 from stream.units import to_instant
 
@@ -71,7 +72,7 @@ def outline(alert: Alert) -> dict[str, Any]:
 
 
 def entities_of(alert: Alert) -> set[str]:
-    names = (alert.get("entity"), *alert.get("entities", ()), *alert.get("nodes", ()))
+    names = (alert.get("entity"), *alert.get("entities", ()), *alert.get("nodes", ())[:MAX_KEYS])
     return {name for name in names if isinstance(name, str)}
 
 

@@ -1,8 +1,11 @@
+import json
 import re
 
 import httpx
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from prometheus_client.parser import text_string_to_metric_families
 
 from connectors.deployment import Health
@@ -66,6 +69,39 @@ def test_bad_requests_name_their_cause(api):
         reply = api.request(method, path, json=body)
         assert (reply.status_code, cause in reply.json()["detail"]) == (status, True), reply.text
     assert api.get("/audit").json() == []
+
+
+def test_no_value_breaks_the_service_or_its_monitor(rig, api, url):
+    extremes = ["1e-320/year", "1e308/ms", "1e-320%", "1e308", "1/0s", "2030-01-01", "0001-01-01"]
+    values = (
+        st.sampled_from([*extremes, "99 years", "\0", "\ud800"]) | st.text(max_size=4) | st.none()
+    )
+    routes = {
+        ("PUT", THRESHOLD): ("value", "entity"),
+        ("POST", "/monitors/pay/silences"): ("duration", "start", "until", "entity"),
+    }
+
+    @settings(max_examples=150)
+    @given(st.sampled_from(list(routes)), st.data())
+    def check(route, data):
+        body = data.draw(st.dictionaries(st.sampled_from(routes[route]), values, min_size=1))
+        headers = {"Content-Type": "application/json"}
+        assert api.request(*route, content=json.dumps(body), headers=headers).status_code < 500
+        rig.calm(2)
+
+    check()
+    for value in extremes:
+        api.put(THRESHOLD, json={"value": value})
+        rig.tell(a=1e300)
+        assert api.get(f"{THRESHOLD}/preview", params={"value": value}).status_code < 500
+        paths = (
+            "api/status",
+            "api/silences",
+            "api/audit",
+            "api/monitors/pay/why?entity=a",
+            "metrics",
+        )
+        assert all(httpx.get(f"{url}/{path}").is_success for path in paths)
 
 
 def test_silences_end_by_time_by_schedule_or_by_hand(rig, api):

@@ -1,6 +1,7 @@
 import hmac
 import json
 import subprocess
+from contextlib import suppress
 
 import httpx
 import numpy as np
@@ -12,11 +13,11 @@ from connectors.config_file import parse_config
 from connectors.redaction import Redactor
 from stream.batch import Batch
 from stream.errors import InputError
-from tests.kafka.broker import free_port, wait_for
+from tests.kafka.broker import Broker, free_port, wait_for
 from tests.operators.rig import MONDAY, ODDWATCH, http_stub, running
 
 CONFIG = """
-source: {file: events.jsonl}
+source: %s
 time: ts
 redact: [card]
 redact_key: s3cret
@@ -72,9 +73,9 @@ def test_a_misspelt_field_is_refused_but_one_that_nobody_reads_is_not():
     assert parse_config(config % "password").redact == ["password"]
 
 
-def test_a_killed_service_loses_no_alert_and_leaks_no_redacted_value(tmp_path):
+def payments():
+    """One is odd, and three are broken in different ways."""
     amounts = np.random.default_rng(0).normal(50, 5, 3_000).tolist()
-    amounts[2_000] = 1e6
     events = [
         {
             "ts": MONDAY + row,
@@ -84,10 +85,42 @@ def test_a_killed_service_loses_no_alert_and_leaks_no_redacted_value(tmp_path):
         }
         for row, amount in enumerate(amounts)
     ]
-    events[2_500]["amount"], events[2_501]["ts"] = "lots", "VISA-slipped"
-    lines = [*map(json.dumps, events), '{"card": {"number": "VISA-broken"', ""]
-    (tmp_path / "events.jsonl").write_text("\n".join(lines))
-    hook, received = {"status": 503}, []
+    events[2_000]["amount"], events[2_500]["amount"], events[2_501]["ts"] = (
+        1e6,
+        "lots",
+        "VISA-slipped",
+    )
+    return [*(json.dumps(each).encode() for each in events), b'{"card": {"number": "VISA-broken"']
+
+
+@pytest.fixture(params=["file", "kafka"])
+def source(request, tmp_path):
+    """Its configuration, and a function that gives what oddwatch has stored in it, by name."""
+    if request.param == "file":
+        (tmp_path / "events.jsonl").write_bytes(b"\n".join([*payments(), b""]))
+        yield "{file: events.jsonl}", dict
+        return
+
+    def own_topics():
+        with broker.admin() as admin:
+            names = [name for name in admin.list_topics() if name.startswith("oddwatch.")]
+        return {
+            name: b"".join(each.value or b"" for each in broker.records(name)) for name in names
+        }
+
+    with Broker() as broker:
+        broker.create("events")
+        broker.produce("events", payments())
+        yield (
+            f"{{kafka: {{brokers: '{broker.address}', topics: events, start: earliest}}}}",
+            own_topics,
+        )
+
+
+def test_a_killed_service_loses_no_alert_and_leaks_no_redacted_value(source, tmp_path):
+    keys, own_topics = source
+    hook, received, address = {"status": 503}, [], f"127.0.0.1:{free_port()}"
+    threshold = f"http://{address}/api/monitors/pay/threshold"
 
     def answer(request):
         received.append((hook["status"], request.body))
@@ -96,27 +129,27 @@ def test_a_killed_service_loses_no_alert_and_leaks_no_redacted_value(tmp_path):
     def taken():
         return [body for status, body in received if status == 200 and body["score"] > 8]
 
-    address = f"127.0.0.1:{free_port()}"
+    def has_read_all():
+        with suppress(httpx.TransportError):
+            return httpx.get(f"http://{address}/api/monitors/pay").json()["events"] > 2_990
+
     with http_stub(answer) as url, (tmp_path / "log").open("w") as log:
-        (tmp_path / "odd.yml").write_text(CONFIG % url)
+        (tmp_path / "odd.yml").write_text(CONFIG % (keys, url))
         command = (ODDWATCH, "run", "odd.yml", "--http", address)
         options = {"cwd": tmp_path, "stdout": log, "stderr": subprocess.STDOUT}
         with running(*command, **options):
-            wait_for(lambda: received, 300)
-            wait_for(
-                lambda: httpx.get(f"http://{address}/api/incidents?status=resolved").json()["total"]
-            )
-            httpx.put(f"http://{address}/api/monitors/pay/threshold", json={"value": 7})
-        hook["status"] = 200
+            wait_for(lambda: received and has_read_all(), 300)
+            httpx.put(threshold, json={"value": 7}, timeout=60).raise_for_status()
+        stored, hook["status"] = own_topics(), 200
         with running(*command, **options):
-            wait_for(lambda: len(taken()) == 2)
-            kept = httpx.get(f"http://{address}/api/monitors/pay/threshold").json()
-    assert kept["threshold"] == "7"
+            wait_for(lambda: len(taken()) == 2, 300)
+            assert httpx.get(threshold).json()["threshold"] == "7"
     assert [each["status"] for each in taken()] == ["firing", "resolved"]
     assert taken()[0]["entity"] == Redactor(["card"], "s3cret").hash("VISA0")
-    written = [
-        path for path in tmp_path.rglob("*") if path.is_file() and path.name != "events.jsonl"
-    ]
-    assert "dead-letters.jsonl" in [path.name for path in written]
-    assert not [path for path in written if b"VISA" in path.read_bytes()]
-    assert "VISA" not in str(received)
+
+    files = (path for path in tmp_path.rglob("*") if path.is_file() and path.name != "events.jsonl")
+    stored |= {path.name: path.read_bytes() for path in files} | {
+        "webhook": repr(received).encode()
+    }
+    assert any("dead-letters" in name and b"withheld" in held for name, held in stored.items())
+    assert not [name for name, held in stored.items() if b"VISA" in held]
