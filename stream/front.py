@@ -28,10 +28,11 @@ def _follow(times: Ints, marks: Ints, suspects: Ints) -> Ints:
             suspects[waiting] = time
             waiting += 1
             if waiting == CONFIRMATIONS:
-                first, second = np.sort(suspects)[:2]
+                a, b, c = suspects[0], suspects[1], suspects[2]
+                first, second = min(a, b, c), max(min(a, b), min(max(a, b), c))
                 stride = max(stride, min(second - first, first - reached) // 8)
                 reached, waiting = first, 0
-                for suspect in suspects.copy():
+                for suspect in (a, b, c):
                     if suspect <= reached + max(_SMALLEST_JUMP, 10 * stride):
                         reached = max(reached, suspect)
                     else:

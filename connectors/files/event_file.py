@@ -147,6 +147,6 @@ def _is_json(head: bytes) -> bool:
     is_array = lines[0].startswith(b"[") and head.lstrip()[1:200].lstrip()[:1] in (b"{", b"]")
     return (
         is_array
-        or lines[0] == b"{"
+        or lines[0] in (b"{", b"[")
         or 2 * sum(line.startswith(b"{") for line in lines) >= len(lines)
     )
