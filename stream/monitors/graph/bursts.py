@@ -12,14 +12,15 @@ from detectors.graph.midas import MIDAS, PARTS, Bursts
 from stream.batch import Batch
 from stream.errors import InputError
 from stream.monitors.base import Finding, Monitor, Progress, Scores
+from stream.monitors.graph.chances import NOTABLE
 from stream.monitors.graph.settings import GraphSettings
-from stream.units import MINUTE, format_duration
+from stream.units import MINUTE, NEVER, format_duration
 from stream.wording import format_number, plain_number, shorten
 
 if TYPE_CHECKING:
     from stream.judge import Judge
 
-_FIRST_LESSON, _LONGEST_LESSON = 256, 4096
+_FIRST_LESSON, _LONGEST_LESSON = 256, 16_384
 _SETTLING_TICKS = 3
 """Until then, a count is still rising towards its level and its mean lags behind."""
 _LEARNED_OF_AN_INCIDENT = 32
@@ -28,7 +29,10 @@ _LEARNED_OF_AN_INCIDENT = 32
 class BurstMonitor(Monitor):
     """The calibration changes at fixed counts of edges: after 256, then ever more rarely."""
 
-    saved = ("_midas", "_calibrator", "_raw", "_serials", "_filled", "_learned", "_incomplete")
+    saved = (
+        *("_midas", "_calibrator", "_raw", "_serials", "_filled", "_learned"),
+        *("_bursting_since", "_incomplete"),
+    )
     ordered = True
 
     def __init__(self, settings: GraphSettings) -> None:
@@ -42,6 +46,7 @@ class BurstMonitor(Monitor):
         self._raw = np.zeros(_LONGEST_LESSON)
         self._serials = np.zeros(_LONGEST_LESSON, np.int64)
         self._filled = self._learned = self._incomplete = 0
+        self._bursting_since = NEVER
 
     def process(self, events: Batch, judge: "Judge") -> None:
         settings = self._settings
@@ -50,7 +55,7 @@ class BurstMonitor(Monitor):
             self._incomplete += int(np.count_nonzero(~whole))
             events = events[whole]
         while len(events):
-            lesson = min(max(self._learned, _FIRST_LESSON), _LONGEST_LESSON)
+            lesson = min(max(self._learned // 8, _FIRST_LESSON), _LONGEST_LESSON)
             # Edges of the first ticks fill no lesson, so those need not be cut.
             settling = self._midas.ticks_ <= _SETTLING_TICKS and int(
                 np.count_nonzero(self._midas.numbered(events.time // self._tick) <= _SETTLING_TICKS)
@@ -97,12 +102,16 @@ class BurstMonitor(Monitor):
         self._raw[rows], self._serials[rows], self._filled = raw, serials, rows.stop
 
     def _learn(self, judge: "Judge") -> None:
-        """A false alert is learned whole, and of a flood only its first edges."""
+        """A false alert is learned whole, and a long incident only by its first edges."""
         raw, serials = self._raw[: self._filled], self._serials[: self._filled]
         order = np.argsort(serials, kind="stable")
         place = np.arange(len(order)) - np.searchsorted(serials[order], serials[order])
         kept = order[(serials[order] < 0) | (place < _LEARNED_OF_AN_INCIDENT)]
-        self._calibrator.update(raw[kept])
+        # Whatever the threshold is, a stretch that is largely a burst is not normal until it lasts.
+        calm = np.count_nonzero(self._calibrator.surprise(raw) > NOTABLE) < len(raw) / 4
+        self._bursting_since = NEVER if calm else min(self._bursting_since, judge.clock)
+        if calm or judge.clock - self._bursting_since >= judge.new_normal:
+            self._calibrator.update(raw[kept])
         self._learned, self._filled = self._learned + self._filled, 0
         for incident in judge.settle():
             self._midas.accept(incident.serial)

@@ -193,3 +193,10 @@ def test_midas_scores_each_edge_and_makes_one_incident_of_a_flood():
     (alert,) = [alert for alert in firing(output) if alert["time"] > "1970-01-01T00:15"]
     assert alert["summary"].startswith("a burst to u1")
     assert "row" in alert["origin"]
+
+
+def test_a_flood_below_the_threshold_does_not_dull_midas():
+    floods = {15: [("a", "b")] * 9000, 30: [("c", "d")] * 500}
+    output = replay({**KEYS, "detector": "midas", "threshold": 1000}, stream(32, floods))
+    assert not output.alerts
+    assert surprises(output)[-500:].max() > 5
