@@ -13,6 +13,7 @@ from benchmarks.harness import ODDWATCH, cpu_seconds, parser, print_table, run_c
 from detectors import EmbeddingOD
 
 _TRAINING = 32
+_ROUNDS = 3
 
 
 def _rate(detector: Any, items: Sequence[Any], alone: bool) -> float:
@@ -21,7 +22,10 @@ def _rate(detector: Any, items: Sequence[Any], alone: bool) -> float:
 
 
 def compare(name: str, preset: str, items: Sequence[Any], training: int = _TRAINING) -> list[Any]:
-    """Each detector scores the same unseen items, with KNN behind the same encoder."""
+    """Each detector scores the same unseen items, with KNN behind the same encoder.
+
+    They take turns, and the best round of each counts.
+    """
     from pyod.models.embedding import EmbeddingOD as PyodEmbeddingOD
 
     pair = [
@@ -31,7 +35,8 @@ def compare(name: str, preset: str, items: Sequence[Any], training: int = _TRAIN
         detector.fit(items[:training]).decision_function(items[:1])
     row: list[Any] = [name]
     for alone, scored in ((False, items[training:]), (True, items[training:][::4])):
-        ours, theirs = (_rate(detector, scored, alone) for detector in pair)
+        rounds = [[_rate(detector, scored, alone) for detector in pair] for _ in range(_ROUNDS)]
+        ours, theirs = map(max, zip(*rounds, strict=True))
         row += [ours, theirs, ours / theirs]
     return row
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 from pyod.utils.encoders.audio import AudioFeatureEncoder as PyodAudioEncoder
+from pyod.utils.encoders.huggingface import HuggingFaceEncoder as PyodImageEncoder
 from sentence_transformers import SentenceTransformer
 from transformers import MPNetConfig, MPNetModel
 
@@ -101,6 +102,8 @@ def test_an_image_is_a_picture_an_array_or_a_path_but_never_a_url(tmp_path):
     vectors = encoder.encode([blot(), np.asarray(blot()), str(tmp_path / "blot.png"), stripes(0)])
     np.testing.assert_allclose(vectors[1:3], vectors[[0, 0]], atol=1e-2)
     assert vectors.shape == (4, 384) and np.abs(vectors[3] - vectors[0]).max() > 1
+    theirs = PyodImageEncoder(str(hub.model_folder("facebook/dinov2-small")), modality="image")
+    np.testing.assert_allclose(vectors[:1], theirs.encode([blot()]), atol=5e-2)
     with embeddings_service() as server, pytest.raises(ValueError, match="cannot read the image"):
         encoder.encode([f"{server.url}/blot.png"])
 

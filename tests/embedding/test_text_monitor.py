@@ -60,6 +60,14 @@ def test_near_identical_anomalies_are_one_incident_and_unrelated_ones_another():
     assert sorted(counts.values()) == [1, 199] and counts[700] == 1
 
 
+def test_a_storm_of_unrelated_lines_opens_few_incidents():
+    topics = "volcano violin parliament penguin algebra spaghetti glacier football opera tractor"
+    planted = {600 + 3 * at: topic for at, topic in enumerate(topics.split())} | {800: BREACH}
+    rows = [alert["origin"]["row"] for alert in firing(replay(LOGS, logs(900, planted)))]
+    assert rows == [600, 603, 606, 609, 612, 615, 800]
+    assert_repeatable(LOGS, logs(900, planted), batch_sizes=(7,), crashes=1)
+
+
 def test_the_same_anomaly_later_is_a_second_incident():
     planted = dict.fromkeys([*range(500, 520), *range(3_000, 3_020)], PANIC)
     assert [a["origin"]["row"] for a in firing(replay(LOGS, logs(3_500, planted)))] == [500, 3_000]

@@ -32,7 +32,8 @@ class SideFields(Fields):
         """The events that have no text in a numeric field, with the fields added to their rows."""
         kept, cells = self.encode(events, judge)
         if len(kept) < len(events):
-            words = [events.column(name).words for name in self._named(NUMBER)]
+            typed = zip(self.names, self.kinds, strict=True)
+            words = [events.column(name).words for name, kind in typed if kind == NUMBER]
             rows = rows[~np.any(words, axis=0)]
         return kept, np.hstack([rows, cells])
 

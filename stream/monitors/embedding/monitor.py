@@ -15,7 +15,7 @@ from stream.monitors.base import Finding, Progress
 from stream.monitors.choice import detector_class
 from stream.monitors.embedding.evidence import item_finding, merged
 from stream.monitors.embedding.items import ItemModel
-from stream.monitors.embedding.likeness import Groups, resemble
+from stream.monitors.embedding.likeness import Flagged, Groups, resemble
 from stream.monitors.embedding.media import Medium, Problems, medium_of
 from stream.monitors.embedding.model import CombinedModel, Part
 from stream.monitors.embedding.settings import EmbeddingSettings
@@ -91,20 +91,23 @@ class EmbeddingMonitor(InductiveMonitor):
     def new_model(self) -> CombinedModel:
         return CombinedModel(self._parts)
 
+    def scored(self, rows: Floats, surprise: Floats, first_number: int) -> None:
+        self._surprise, self._first_number = surprise, first_number
+
     def leads(self, events: Batch, rows: Floats, flagged: Ints) -> Sequence[str | None]:
         leads = np.full(len(flagged), None)
         for at, model, led, cells in self._by_leading_part(self.model, rows[flagged]):
             if at == len(self._media):
                 leads[led] = self._fields.leads(model, cells)
             else:
-                firsts = self._groups[at].firsts(model, cells[:, 0].tolist(), remember=False)
+                firsts = self._groups[at].firsts(model, self._flagged(cells, flagged[led]), False)
                 leads[led] = [f"{self._media[at].field} {int(key):x}" for key in firsts]
         return leads.tolist()
 
     def judged(self, rows: Floats, flagged: Ints) -> None:
-        for at, model, _, cells in self._by_leading_part(self.model, rows[flagged]):
+        for at, model, led, cells in self._by_leading_part(self.model, rows[flagged]):
             if at < len(self._media):
-                self._groups[at].firsts(model, cells[:, 0].tolist(), remember=True)
+                self._groups[at].firsts(model, self._flagged(cells, flagged[led]), remember=True)
 
     def explain(self, events: Batch, rows: Floats, at: int) -> Finding:
         combined, findings = cast(CombinedModel, self.model), []
@@ -186,6 +189,10 @@ class EmbeddingMonitor(InductiveMonitor):
         for holder, saved in zip(holders, [*state["media"], *state["groups"]], strict=True):
             holder.restore(saved)
         super().restore(state)
+
+    def _flagged(self, keys: Floats, places: Ints) -> list[Flagged]:
+        columns = keys[:, 0], self._first_number + places, self._surprise[places]
+        return list(map(Flagged, *(column.tolist() for column in columns)))
 
     def _by_leading_part(self, model: Any, rows: Floats) -> Iterator[tuple[int, Any, Ints, Floats]]:
         """Each part's number and model, and the places and cells of the rows that it leads."""
