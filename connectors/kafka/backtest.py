@@ -66,7 +66,8 @@ def sample(
 ) -> list[dict[str, Any]]:
     """About `count` events in the order of their Kafka timestamps: the first after `since`, or
     without it the last. Those that cannot be decoded are left out."""
-    formats, dated = Formats(source, [], None, _REGISTRY_PATIENCE), []
+    formats = Formats(source, [], None, _REGISTRY_PATIENCE)
+    dated: list[tuple[int, dict[str, Any] | None]] = []
     with _opened(source, since, until) as (reader, spans):
         share = count / max(sum(map(len, spans.values())), 1)
         for partition, span in spans.items():

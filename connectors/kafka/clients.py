@@ -74,7 +74,7 @@ def connect(source: KafkaSource) -> KafkaAdminClient:
 class Consumer(KafkaConsumer):
     def __init__(self, source: KafkaSource, **own: Any) -> None:
         try:
-            super().__init__(**options(source, KafkaConsumer), **own)
+            super().__init__(**options(source, KafkaConsumer) | own)
         except KafkaError:
             self._client.close()  # Or each failed attempt leaves a thread behind.
             raise

@@ -89,7 +89,7 @@ class Formats:
         if name not in self._readers:
             topic = self._source.topic(name)
             time = None if name in self._undated else self._time
-            time = TimeField(topic.time) if topic.time else time
+            time = TimeField(topic.time, topic.time_format) if topic.time else time
             self._readers[name] = topic.format or "json", time, JsonDecoder(self._fields, time)
         return self._readers[name]
 

@@ -125,17 +125,21 @@ class Intake:
             for shard in range(settings.shards):
                 self._post(name, shard, parcel)
 
-    def skip_to(self, partition: SourcePartition, first: int) -> None:
+    def skip_to(self, partition: SourcePartition, first: int, end: int) -> None:
         """Kafka no longer has the partition's offset."""
         lost, where = first - partition.offset, "{} partition {}".format(*partition.partition)
-        if not partition.is_unread or partition.offset:
-            summary = f"{lost:,} events of {where} were deleted before they were read"
-            if lost < 0:
-                summary = f"{where} has been cut short or made anew; reading it from its start"
+        summary = f"{lost:,} events of {where} were deleted before they were read"
+        is_expected = partition.is_unread and not partition.offset
+        if lost >= 0:
+            partition.offset = first
+        else:
+            # A topic that has been made anew starts at 0; any other has lost its tail.
+            partition.offset, partition.live = end if first else 0, 0
+            summary = f"{where} has shrunk; reading on from offset {partition.offset:,}"
+        if not is_expected:
             log.warning(summary)
             self.counters["expired_events"] += max(lost, 0)
             self.output.notices.append(notice("events_lost", None, summary, count=max(lost, 0)))
-        partition.offset, partition.live = first, partition.live if lost >= 0 else 0
 
     def _feeds(self, monitor: str, topic: str) -> bool:
         listed = self._monitors[monitor].topics

@@ -87,7 +87,7 @@ class Lanes:
         """The transaction is committed."""
         for lane in self.seats.keys() & last_offsets.keys():
             self.seats[lane].confirm(last_offsets[lane])
-        behind = {}
+        behind: dict[TopicPartition, int] = {}
         for lane, step in self._stepped:
             state = self._site.store(lane).partition
             if step.checkpoint:

@@ -11,6 +11,9 @@ from stream.batch import Batch
 from stream.settings import MonitorSettings
 from stream.units import NEVER
 
+_USUAL_BYTES = 2**20
+"""Several records of each lane then fit in one fetch."""
+
 
 @dataclass(frozen=True)
 class Parcel:
@@ -34,16 +37,23 @@ class Parcel:
 
     def encoded(self, limit: int) -> Iterator[tuple["Parcel", bytes]]:
         """Split to fit. A part is over the limit only if it is a single event."""
-        stored = snapshot.encode(vars(self))
-        if len(stored) <= limit or len(self) <= 1:
-            yield self, stored
-            return
-        assert self.events is not None
-        size = -(-len(self) // (len(stored) // limit + 1))
-        for start in range(0, len(self), size):
-            marks = self.marks if start + size >= len(self) else []
-            part = replace(self, events=self.events[start : start + size], marks=marks)
+        events, usual = self.events, min(limit, _USUAL_BYTES)
+        size = 0 if events is None else _size_of(events)
+        if events is None or len(events) <= 1 or size <= usual:
+            stored = snapshot.encode(vars(self))
+            if events is None or len(events) <= 1 or len(stored) <= limit:
+                yield self, stored
+                return
+        rows = -(-len(events) // max(size // usual + 1, 2))
+        for start in range(0, len(events), rows):
+            marks = self.marks if start + rows >= len(events) else []
+            part = replace(self, events=events[start : start + rows], marks=marks)
             yield from part.encoded(limit)
+
+
+def _size_of(events: Batch) -> int:
+    arrays = [events.time, events.source, events.position]
+    return sum(it.nbytes for it in [*arrays, *(each.values for each in events.columns.values())])
 
 
 def shard_of(events: Batch, settings: MonitorSettings) -> np.ndarray:

@@ -3,9 +3,8 @@
 import threading
 import time
 from collections import defaultdict, deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
-from functools import partial
 from itertools import groupby
 from typing import Any
 
@@ -18,6 +17,9 @@ from connectors.kafka.settings import KafkaSource
 
 _LAST_VERSION_WITH_TOPIC_NAMES = 12
 _PAUSE_AFTER_ERROR = 0.1
+_SMALLEST_SHARE = 2**17
+
+Numbers = dict[TopicPartition, int]
 
 
 @dataclass(frozen=True)
@@ -37,15 +39,27 @@ class Reader(Consumer):
     """Belongs to no group and keeps no positions. `wake` is set whenever something arrives."""
 
     def __init__(self, source: KafkaSource, wake: threading.Event | None = None) -> None:
-        super().__init__(source)
+        # A batch comes whole, however large it is.
+        super().__init__(source, receive_message_max_bytes=2**31 - 1)
         _widen_reads(self._manager)
         self.wake = wake or threading.Event()
-        self._answers: deque[tuple[int, dict[TopicPartition, int], float, Any]] = deque()
+        self._answers: deque[tuple[int, Numbers, float, Any]] = deque()
         self._busy_until: dict[int, float] = {}
 
-    def request(self, offsets: Mapping[TopicPartition, int], wait: float) -> None:
-        """Asks each broker that is not still being asked. Earlier partitions are served first."""
-        by_broker: dict[int, dict[TopicPartition, int]] = defaultdict(dict)
+    def request(
+        self,
+        offsets: Mapping[TopicPartition, int],
+        wait: float,
+        sharing: Collection[TopicPartition] = (),
+    ) -> None:
+        """Asks each broker that is not still being asked. Earlier partitions are served first.
+
+        Those in `sharing` get equal parts of a fetch, so that their backlogs are read abreast.
+        """
+        most = self.config["max_partition_fetch_bytes"]
+        share = max(self.config["fetch_max_bytes"] // max(len(sharing), 1), _SMALLEST_SHARE)
+        sizes = dict.fromkeys(offsets, most) | dict.fromkeys(sharing, min(share, most))
+        by_broker: dict[int, Numbers] = defaultdict(dict)
         for partition, offset in offsets.items():
             leader = self._cluster.leader_for_partition(partition)
             if leader is None or leader < 0:
@@ -54,7 +68,7 @@ class Reader(Consumer):
                 by_broker[leader][partition] = offset
         for broker, wanted in by_broker.items():
             self._busy_until[broker] = float("inf")
-            self._manager.call_soon(self._fetch, broker, wanted, wait)
+            self._manager.call_soon(self._fetch, broker, wanted, sizes, wait)
 
     def arrivals(self) -> list[Arrival]:
         found = []
@@ -98,16 +112,15 @@ class Reader(Consumer):
         self._cluster.add_topic(topic)
         self._cluster.request_update()
 
-    async def _fetch(self, broker: int, offsets: dict[TopicPartition, int], wait: float) -> None:
-        asked, shape = time.monotonic(), FetchRequest.FetchTopic
-        part = partial(
-            shape.FetchPartition, partition_max_bytes=self.config["max_partition_fetch_bytes"]
-        )
-        topics = [
-            shape(
-                topic=topic,
-                partitions=[part(partition=it.partition, fetch_offset=offsets[it]) for it in run],
+    async def _fetch(self, broker: int, offsets: Numbers, sizes: Numbers, wait: float) -> None:
+        def part(it: TopicPartition) -> Any:
+            return FetchRequest.FetchTopic.FetchPartition(
+                partition=it.partition, fetch_offset=offsets[it], partition_max_bytes=sizes[it]
             )
+
+        asked = time.monotonic()
+        topics = [
+            FetchRequest.FetchTopic(topic=topic, partitions=list(map(part, run)))
             for topic, run in groupby(offsets, lambda partition: partition.topic)
         ]
         request = FetchRequest(

@@ -32,7 +32,7 @@ def _varint(data: Bytes, at: int, end: int) -> tuple[int, int]:
     """The number, and where the next thing starts: past `end` if it is cut short."""
     value = shift = 0
     while at < end and shift < 64:
-        byte = np.int64(data[at])
+        byte = int(np.int64(data[at]))
         at += 1
         value |= (byte & 0x7F) << shift
         if byte < 0x80:
@@ -108,7 +108,8 @@ class Messages:
 
     def headers(self, row: int) -> list[tuple[str, bytes]]:
         start, end = self.table[row, _HEADERS:].tolist()
-        block, parts = bytearray(self.data[start:end]), []
+        block = bytearray(self.data[start:end])
+        parts: list[bytes] = []
         count, at = decode_varint(block, 0) if block else (0, 0)
         while len(parts) < 2 * count and at < len(block):
             size, at = decode_varint(block, at)

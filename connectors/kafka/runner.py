@@ -129,7 +129,8 @@ class Runner:
             step.head = Head(self.position, incidents, self._commands, self.checkpoint).encode()
             self._replay_bytes += len(step.head)
         if is_told or time.monotonic() > self._status_due:
-            self._refresh_status()
+            self.status = self._timer.stamped(self.track.status())
+            self._status_due = time.monotonic() + _STATUS_SECONDS
         self._output = Output()
         return step
 
@@ -137,11 +138,6 @@ class Runner:
         """A step with a checkpoint of this moment."""
         self._begin_checkpoint().result(3 * PATIENCE)
         return self.step()
-
-    def _refresh_status(self) -> None:
-        status = self._timer.stamped(self.track.lane.status())
-        status["counters"]["failures"] = self.track.failures
-        self.status, self._status_due = status, time.monotonic() + _STATUS_SECONDS
 
     def _resume(self, reader: Reader, head: Head, state: bytes, committed: Position) -> None:
         """Silent up to the head. An alert after it was never sent, so it is sent now."""
@@ -215,7 +211,7 @@ class Runner:
         while self.questions:
             asked = self.questions.popleft()
             try:
-                reply = {"answer": self.track.lane.answer(asked["question"])}
+                reply: Message = {"answer": self.track.lane.answer(asked["question"])}
             except Exception as error:
                 reply = {"error": str(error) if isinstance(error, InputError) else repr(error)}
             self._board.answer(asked["id"], reply)

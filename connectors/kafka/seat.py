@@ -15,7 +15,7 @@ from connectors.kafka.runner import Entry, Runner, Step
 from connectors.kafka.store import Position
 from stream.errors import InputError
 
-_MOST_WAITING = 2
+_MOST_WAITING = 4
 """Records. With more in its inbox, nothing is fetched for a lane."""
 
 

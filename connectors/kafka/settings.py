@@ -55,6 +55,7 @@ class Topic(Settings):
     name: TopicName
     format: Format | None = None
     time: str | None = None
+    time_format: str | None = None
 
     @model_validator(mode="before")
     @classmethod

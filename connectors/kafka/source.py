@@ -104,7 +104,8 @@ class SourcePartition:
         return sum(count for _, count in self._runs)
 
     def mark(self) -> Mark:
-        return Mark(*self.partition, self.front, self._note.quiet, self._note.is_replay)
+        topic, number = self.partition
+        return Mark(topic, number, self.front, self._note.quiet, self._note.is_replay)
 
     def note(self, lanes: list[str]) -> str:
         front: dict[str, Any] = {key: each.tolist() for key, each in self._front.state().items()}

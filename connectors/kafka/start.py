@@ -31,14 +31,16 @@ def choose_starts(
         return [Start(*each) for each in partitions]
     ends = consumer.end_offsets(partitions)
     if source.start == "latest":
-        return [Start(*each, ends[each]) for each in partitions]
+        return [Start(each.topic, each.partition, ends[each]) for each in partitions]
     if isinstance(source.start, datetime):
         firsts = offsets_at(consumer, ends, to_instant(source.start))
-        return [Start(*each, firsts[each]) for each in partitions]
+        return [Start(each.topic, each.partition, firsts[each]) for each in partitions]
     firsts = offsets_at(consumer, ends, round(time.time() * SECOND) - source.warm_up)
     sizes = {each: ends[each] - firsts[each] for each in partitions}
     share = min(MOST_HISTORY / max(sum(sizes.values()), 1), 1)
-    return [Start(*each, ends[each] - int(sizes[each] * share), ends[each]) for each in partitions]
+    return [
+        Start(it.topic, it.partition, end - int(sizes[it] * share), end) for it, end in ends.items()
+    ]
 
 
 def offsets_at(

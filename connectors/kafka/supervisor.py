@@ -13,7 +13,7 @@ from connectors.config import Config
 from connectors.kafka.clients import log
 from stream.errors import InputError
 
-_CHECK_SECONDS = 2.0
+_CHECK_SECONDS = 1.0
 _FAREWELL_SECONDS = 25.0
 
 
@@ -21,6 +21,9 @@ _FAREWELL_SECONDS = 25.0
 def children(
     config: Config, only: list[str] | None, count: int, family: str, stop: threading.Event
 ) -> Iterator[None]:
+    if not count:
+        yield
+        return
     context = multiprocessing.get_context("spawn")
     ended = threading.Event()
 
@@ -31,7 +34,7 @@ def children(
 
     def watch() -> None:
         processes = [start() for _ in range(count)]
-        while not (ended.wait(_CHECK_SECONDS) or stop.is_set()):
+        while not (stop.wait(_CHECK_SECONDS) or ended.is_set()):
             for number, child in enumerate(processes):
                 if not child.is_alive():
                     log.warning("a worker ended with status %s; starting another", child.exitcode)

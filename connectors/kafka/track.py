@@ -21,7 +21,16 @@ _MOST_RETRIES = 64
 
 
 class Track(Stateful):
-    saved = ("lane", "horizon", "next_command", "failures", "_first", "_silent_until", "_is_late")
+    saved = (
+        "lane",
+        "horizon",
+        "next_command",
+        "failures",
+        "_first",
+        "_silent_until",
+        "_is_late",
+        "_node_fields",
+    )
 
     def __init__(self, config: Config, monitor: str, idle_after: int) -> None:
         settings = config.monitors[monitor]
@@ -35,6 +44,7 @@ class Track(Stateful):
         self._first = -NEVER
         self._silent_until = -NEVER
         self._is_late = False
+        self._node_fields: list[str] = []
         self._retries = 0
 
     def warm_up(self, shard: int) -> None:
@@ -48,6 +58,12 @@ class Track(Stateful):
     def apply(self, offset: int, command: Command) -> Output:
         self.next_command = offset + 1
         return self.lane.apply(command)
+
+    def status(self) -> dict[str, Any]:
+        status = self.lane.status()
+        status["counters"]["failures"] = self.failures
+        unseen = [name for name in status["unseen_fields"] if name not in self._node_fields]
+        return status | {"unseen_fields": unseen}
 
     def feed(self, parcel: Parcel, start: int, stop: int) -> Output:
         """Takes these rows of the record. Where a record is cut changes no result."""
@@ -99,6 +115,8 @@ class Track(Stateful):
     def _load_nodes(self, records: Batch) -> Output:
         monitor: Any = self.lane.monitor
         monitor.load_nodes(records)
+        seen = {name for name, column in records.columns.items() if column.present.any()}
+        self._node_fields = sorted({*self._node_fields, *seen})
         return Output()
 
     def _guarded(self, process: Any, events: Batch) -> Output:

@@ -1,6 +1,7 @@
 """A worker's loop: fetch, deal out, score, commit. After any error it starts from what is
 committed."""
 
+import random
 import threading
 import time
 from collections import Counter
@@ -166,7 +167,8 @@ class Worker:
             if arrival.records is not None:
                 taker.receive(arrival)
             elif isinstance(taker, SourcePartition):
-                self.intake.skip_to(taker, self._reader.first_offset(partition))
+                end = self._reader.end_offsets([partition])[partition]
+                self.intake.skip_to(taker, self._reader.first_offset(partition), end)
                 self._consume([taker])
             else:
                 taker.skip_to(self._reader.first_offset(partition))
@@ -176,11 +178,13 @@ class Worker:
     def _request(self) -> bool:
         """Waits long at the broker only if that keeps no other partition from its next fetch."""
         seats = [it for it in self.lanes.seats.values() if not (self._reads_all and it.is_direct)]
+        random.shuffle(seats)  # A fetch may fill up before it reaches the last.
         wanted = {seat.partition: seat.offset or 0 for seat in seats if seat.has_room}
         wanted |= self.intake.wanted(self._others_lowest)
         is_all = len(wanted) == len(seats) + len(self.intake.partitions)
         is_all &= not any(seat.is_quick and seat.is_behind for seat in seats)
-        self._reader.request(wanted, _LONG_POLL if is_all else _SHORT_POLL)
+        behind = [key for key, each in self.intake.partitions.items() if each.is_behind]
+        self._reader.request(wanted, _LONG_POLL if is_all else _SHORT_POLL, behind)
         return bool(wanted)
 
     def _may_take(self) -> bool:

@@ -55,7 +55,8 @@ def work(config, witnessed=None):
         chores.trim = trim_behind_witness
     log_to_terminal()
     stop = stop_on_signal()
-    with KafkaService(config) as service:
+    # A start that meets a dead broker, or is frozen past its timeout, is refused; so try again.
+    with _despite_outage(lambda: KafkaService(config)) as service:
         service.run(stop)
 
 

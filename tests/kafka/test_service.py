@@ -5,11 +5,13 @@ import time
 import pytest
 from kafka import TopicPartition
 
+from connectors.kafka import runner, worker
 from connectors.kafka.clients import Consumer
 from connectors.kafka.service import KafkaService
 from connectors.kafka.settings import KafkaSource
 from stream.commands import AddSilence, SetThreshold
 from stream.errors import InputError
+from stream.monitors.embedding.monitor import EmbeddingMonitor
 from stream.monitors.event.monitor import EventMonitor
 from stream.monitors.graph.monitor import GraphMonitor
 from tests.kafka.broker import wait_for
@@ -236,6 +238,47 @@ def test_a_slow_lane_holds_up_neither_another_lane_nor_the_group(broker, name, s
     release.set()
     await_events(service, 1201)
     assert service.health().counters["lane_recoveries"] == 2
+
+
+def test_a_command_goes_ahead_of_a_backlog(broker, name, serve, monkeypatch):
+    held, release, process = threading.Event(), threading.Event(), EmbeddingMonitor.process
+
+    def hold_once(*call):
+        held.set()
+        release.wait()
+        process(*call)
+
+    monkeypatch.setattr(EmbeddingMonitor, "process", hold_once)
+    monkeypatch.setattr(runner, "STEP_SECONDS", 0.001)
+    monkeypatch.setattr(worker, "_SAVING_SECONDS", 0)
+    broker.create(name)
+    broker.produce(name, payments(0, 1300))
+    config = configure(broker, name, watch("embedding", threshold=1), {"replay_limit": "1h"})
+    first = serve(config)
+    held.wait()
+    first.submit(SetThreshold(monitor="embedding", value="8"))
+    release.set()
+    await_events(first, 1300)
+    first.stop()
+    second = serve(config)
+    broker.produce(name, payments(1300, 1))
+    await_events(second, 1301)
+    assert offsets(broker.read(f"{name}-alerts")) == [1200]
+    assert second.statuses()[0]["threshold"] == "8"
+
+
+def test_node_records_reach_their_graph_and_no_other_monitor(broker, name, serve):
+    for topic in (name, f"{name}-nodes"):
+        broker.create(topic)
+    broker.produce(f"{name}-nodes", [{"who": f"u{at}", "age": at} for at in range(60)])
+    nodes = {"topic": f"{name}-nodes", "id": "who", "fields": "age"}
+    service = serve(
+        configure(broker, name, ONLY_PLANTED | watch("graph", nodes=nodes), {"start": None})
+    )
+    broker.produce(name, payments(0, 100))
+    await_events(service, 100)
+    wait_for(lambda: not any(status["unseen_fields"] for status in service.statuses()))
+    assert service.health().counters["undecodable_events"] == 0
 
 
 def test_scores_go_to_their_own_topics(broker, name, serve):
