@@ -51,7 +51,7 @@ def test_missing_values_alert_nobody_and_do_no_harm():
     columns = {**gaussian(3000), "country": choice(3000, COUNTRIES)}
     columns["a"] = columns["a"].astype(object)
     columns["a"][1000:1006] = [None, np.nan, np.inf, "NaN", "", "-Infinity"]
-    columns["country"][1500], columns["a"][2500] = None, "120.5"
+    columns["country"][1500:1503], columns["a"][2500] = [None, "null", "NaN"], "120.5"
     output = watch(columns)
     assert alerted_rows(output) == [2500]
     assert firing(output)[0]["evidence"][0]["actual"] == 120.5

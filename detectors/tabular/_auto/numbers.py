@@ -182,7 +182,8 @@ def _wander(offsets: Floats) -> Floats:
     ratio = offsets.var(axis=1) / np.maximum(nearby, 1e-300)
     # The same from the smallest steps alone, which sees a counter among other values.
     stride, gaps = count // 256 or 1, (lag, count // 3)
-    steps = (np.abs(offsets[:, gap::stride] - offsets[:, :-gap:stride]) for gap in gaps)
-    near, far = (np.sort(each, axis=1)[:, each.shape[1] // 4] for each in steps)
-    creeping = (far > 4 * near) & (near > 0)
+    steps = [offsets[:, gap::stride] - offsets[:, :-gap:stride] for gap in gaps]
+    near, far = (np.sort(np.abs(each), axis=1)[:, each.shape[1] // 4] for each in steps)
+    one_way = np.abs(np.sign(steps[0]).mean(axis=1)) > 0.25
+    creeping = (far > 4 * near) & (near > 0) & one_way
     return np.where(creeping, _MAX_WANDER, (ratio - 0.2).clip(1, _MAX_WANDER))

@@ -106,7 +106,7 @@ class Account:
         return f"{subject} is in {format_number(100 * share)}% of events", evidence
 
     def _actual(self, at: int) -> Any:
-        if self._fields.kinds[at] != CATEGORY:
+        if self._fields.kinds[at] != CATEGORY or np.isnan(self._row[at]):
             return plain_number(self._row[at])
         text = self._event.column(self._fields.names[at]).string(0)
         return text and shorten(text, MAX_VALUE_LENGTH)

@@ -1,6 +1,7 @@
 """Decides which fields are numbers and which categories, and turns events into rows."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
     from stream.judge import Judge
 
 NUMBER, CATEGORY = "number", "category"
+_ABSENT = ["NaN", "nan", "null", "NULL", "Infinity", "-Infinity"]
+"""Text that is missing even in a category, where NA and None can be real values."""
 _ENOUGH_TO_DECIDE = 16
 _MAX_WAITING = 512
 _MAX_SPELLINGS = 256
@@ -124,8 +127,17 @@ class Fields(Stateful):
         return judge.reject(events, bad, reason)
 
 
+@cache
+def _absent_words() -> Floats:
+    return words_of(Column.of(_ABSENT))[:, None]
+
+
 def _cells(kind: str | None, column: Column) -> Floats | float:
-    return column.numbers if kind == NUMBER else words_of(column) if kind else np.nan
+    if kind != CATEGORY:
+        return column.numbers if kind else np.nan
+    words = words_of(column)
+    words[(words == _absent_words()).any(axis=0)] = np.nan
+    return words
 
 
 def _kind_of(column: Column, enough: int) -> str | None:
