@@ -18,6 +18,8 @@ from stream.units import MINUTE, SECOND
 _BACKLOG_OF_A_NEW_SINK = 10 * MINUTE
 """So that it misses nothing raised while it joined."""
 _MOST_AT_ONCE = 500
+_LONGEST_OUTAGE_MS = 86_400_000
+"""While its sink is down a reader does not read, and must not lose its place for that."""
 
 
 class TopicAlertLog:
@@ -50,7 +52,8 @@ class _Follower:
         self._since = round(time.time() * SECOND) - _BACKLOG_OF_A_NEW_SINK
         self._reader = Reader(site.source)
         offer = Offer(site.worker, sources={site.topics.journal: 1})
-        self._member = Member(site.source, f"{site.topics.prefix}sink.{name}", offer)
+        group = f"{site.topics.prefix}sink.{name}"
+        self._member = Member(site.source, group, offer, max_poll_interval_ms=_LONGEST_OUTAGE_MS)
         self._offset: int | None = None
 
     def read(self, timeout: float) -> list[Alert]:
@@ -62,7 +65,9 @@ class _Follower:
             time.sleep(timeout)
             return []
         if self._offset is None:
-            self._offset = self._saved_offset()
+            if (saved := self._member.stable_offsets(seconds=5)) is None:
+                return []
+            self._offset = saved[self._journal].offset if saved else self._first_offset()
             self.commit()
         if not timeout and self._reader.end_offsets([self._journal])[self._journal] <= self._offset:
             return []
@@ -81,9 +86,7 @@ class _Follower:
             self._member.close(timeout_ms=1000)
         self._reader.close()
 
-    def _saved_offset(self) -> int:
-        if saved := self._member.stable_offsets(seconds=10):
-            return saved[self._journal].offset
+    def _first_offset(self) -> int:
         ends = self._reader.end_offsets([self._journal])
         return offsets_at(self._reader, ends, self._since)[self._journal]
 

@@ -27,7 +27,7 @@ _DEFAULTS = {
     "reconnect_backoff_max_ms": 1_000,
     "session_timeout_ms": 6_000,
     "heartbeat_interval_ms": 500,
-    "max_poll_interval_ms": 120_000,
+    "max_poll_interval_ms": 30_000,
     # Only a last resort: the other workers abort a lost worker's transaction at once.
     "transaction_timeout_ms": 30_000,
     "fetch_max_bytes": 8 * 2**20,

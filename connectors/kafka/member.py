@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 from kafka import OffsetAndMetadata, TopicPartition
 from kafka.coordinator.assignors.abstract import AbstractPartitionAssignor
-from kafka.errors import KafkaError
+from kafka.errors import KafkaError, KafkaTimeoutError
 from kafka.protocol.consumer.metadata import (
     ConsumerProtocolAssignment,
     ConsumerProtocolSubscription,
@@ -20,11 +20,8 @@ from kafka.protocol.consumer.metadata import (
 from kafka.structs import ConsumerGroupMetadata, MemberState
 
 from connectors.kafka.assignment import Offer, Share, share_out
-from connectors.kafka.clients import Consumer
+from connectors.kafka.clients import PATIENCE, Consumer
 from connectors.kafka.settings import KafkaSource
-
-_LONGEST_JOIN = 30.0
-"""Seconds beyond the group's own limit, after which the client counts as stuck."""
 
 
 class StuckError(KafkaError):
@@ -63,15 +60,16 @@ def _assignment(share: Share) -> Any:
 class Member(Consumer):
     """`identity` is as of the last join. Commits made with it fail once the group has moved on."""
 
-    def __init__(self, source: KafkaSource, group: str, offer: Offer) -> None:
+    def __init__(self, source: KafkaSource, group: str, offer: Offer, **own: Any) -> None:
         self._assignor = _Assignor(offer)
         super().__init__(
             source,
             group_id=group,
             partition_assignment_strategy=[self._assignor],
+            **own,
         )
         self.identity: ConsumerGroupMetadata | None = None
-        self._joining_since: float | None = None
+        self._waiting_since: float | None = None
         self.propose(offer)
         with suppress(KafkaError):  # Metadata that came after the join would set off another.
             self._net.run(self._manager.wait_for, self._cluster.request_update(), 2000)
@@ -94,20 +92,29 @@ class Member(Consumer):
     def join(self, seconds: float) -> bool:
         """Whether it is done. If not, call it again at once."""
         self.identity = None
-        self._joining_since = self._joining_since or time.monotonic()
-        limit = self.config["max_poll_interval_ms"] / 1000 + _LONGEST_JOIN
-        if time.monotonic() > self._joining_since + limit:
-            raise StuckError("the consumer group does not settle")
+        self._check_patience("the consumer group has not settled")
         self._coordinator.request_rejoin()
         if not self._coordinator.ensure_active_group(timeout_ms=seconds * 1000):
             return False
         identity = self.group_metadata()
         # An identity without a generation would pass the broker's check on commits.
         if identity.state is MemberState.STABLE and identity.generation_id > 0:
-            self.identity, self._joining_since = identity, None
+            self.identity, self._waiting_since = identity, None
         return self.identity is not None
 
-    def stable_offsets(self, seconds: float) -> dict[TopicPartition, OffsetAndMetadata]:
-        """The share's committed offsets, once no transaction on them is open."""
+    def stable_offsets(self, seconds: float) -> dict[TopicPartition, OffsetAndMetadata] | None:
+        """The share's committed offsets; None while a transaction on them is open."""
+        self._check_patience("the committed offsets could not be had")
         partitions = [TopicPartition(*each) for each in self.share.partitions]
-        return self._coordinator.fetch_committed_offsets(partitions, timeout_ms=seconds * 1000)
+        try:
+            found = self._coordinator.fetch_committed_offsets(partitions, timeout_ms=seconds * 1000)
+        except KafkaTimeoutError:
+            return None
+        self._waiting_since = None
+        return found
+
+    def _check_patience(self, complaint: str) -> None:
+        self._waiting_since = self._waiting_since or time.monotonic()
+        limit = PATIENCE + self.config["session_timeout_ms"] / 1000
+        if time.monotonic() > self._waiting_since + limit:
+            raise StuckError(f"{complaint} in {limit:.0f} s")

@@ -112,9 +112,7 @@ class Worker:
             self._has_rejoined = True
             if site.worker == min(member.share.workers):
                 in_background(chores.fence_the_lost, site, member.share.workers)
-        try:
-            committed = member.stable_offsets(seconds=1.0)
-        except errors.KafkaTimeoutError:
+        if (committed := member.stable_offsets(seconds=1.0)) is None:
             return
         partitions = [TopicPartition(*each) for each in member.share.partitions]
         sources = [each for each in partitions if each.topic in member.share.sources]
