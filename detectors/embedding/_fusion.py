@@ -34,10 +34,10 @@ class TextModel:
 
     def __init__(self, texts: Sequence[str], vectors: Floats, counts: Ints, device: Any) -> None:
         self._counts = counts.astype(np.float64)
-        self.neighbours = Neighbors(vectors, "cosine", device=device)
+        self._neighbours = Neighbors(vectors, "cosine", device=device)
         chosen = np.linspace(0, len(texts) - 1, min(len(texts), _LANDMARKS)).astype(int)
         self._landmarks = unit(vectors[chosen])
-        distances, rows = self.neighbours.nearest(vectors, _SEARCHED)
+        distances, rows = self._neighbours.nearest(vectors, _SEARCHED)
         copies = self._counts[rows] - (rows == np.arange(len(texts))[:, None])
         far = self._far(vectors)
 
@@ -54,7 +54,7 @@ class TextModel:
         self.own_scores = self._fused(signs, distances, copies)
 
     def score(self, texts: Sequence[str], vectors: Floats) -> Floats:
-        distances, rows = self.neighbours.nearest(vectors, _SEARCHED)
+        distances, rows = self._neighbours.nearest(vectors, _SEARCHED)
         copies, rarity = self._counts[rows], self._rarity.measure(texts)
         signs = self._signs(distances, rows, copies, self._far(vectors), rarity)
         return self._fused(signs, distances, copies)
