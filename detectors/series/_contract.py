@@ -32,8 +32,7 @@ VERDICT = record(
     patience="i1",  # Quiet points that end the anomaly.
     settled="?",  # The anomaly has lasted, and from this point on it is the baseline.
 )
-SPIKE, JUMP, SHIFT, TREND, SHAPE, STUCK, SILENCE = range(7)
-LARGEST = 1e30
+LARGEST = 1e25
 """Values are cut to this size, so that squares and single-precision profiles stay finite."""
 
 
@@ -79,6 +78,10 @@ class SeriesDetector(Detector, Stateful, ABC):
         """How many points of each series it has learned."""
         self._reserve(slots)
         return self._models.rows["seen"][slots]
+
+    def needed(self, slots: Ints) -> Ints:
+        """How many it needs before it scores each."""
+        return np.full(len(slots), self.warm_up)
 
     def holding(self, slots: Ints) -> Mask:
         """Which of these series are in an anomaly."""

@@ -2,8 +2,7 @@
 
 from typing import NamedTuple
 
-from detectors.arrays import kernel
-from detectors.series._table import Record, record
+from detectors.series._table import Record, inner, record
 
 HOUR = 3_600_000_000
 DAY = 24 * HOUR
@@ -11,6 +10,7 @@ WEEK = 7 * DAY
 
 EPISODE = record(
     opened="i8",
+    began="i8",  # When the series left its baseline, which for a slow change is much earlier.
     grew="i8",  # When its departure from the baseline last passed `reach`.
     reach="f4",
     worst="f4",
@@ -19,6 +19,8 @@ EPISODE = record(
     accepted="?",
     refused="?",
 )
+SPIKE, JUMP, SHIFT, TREND, SHAPE, STUCK = range(6)
+"""Causes. Those from SHIFT on rest on many points."""
 NORMAL, HELD, SETTLED = range(3)
 PATIENCE = 3
 """Quiet points that end an anomaly."""
@@ -38,11 +40,11 @@ class Policy(NamedTuple):
     exact: bool = False
 
 
-@kernel
+@inner
 def _has_lasted(episode: Record, point: Record, faint: bool, stuck: bool, policy: Policy) -> bool:
     elapsed = point.time - episode.opened
     # What is still growing is a trend, and has no level to settle at.
-    if episode.refused or point.outage or elapsed < 2 * (episode.grew - episode.opened):
+    if episode.refused or point.outage or point.time + episode.began < 2 * episode.grew:
         return False
     if policy.exact:
         return bool(elapsed >= policy.new_normal)
@@ -50,11 +52,11 @@ def _has_lasted(episode: Record, point: Record, faint: bool, stuck: bool, policy
     return bool(enough and elapsed >= (WEEK if stuck else policy.new_normal))
 
 
-@kernel
+@inner
 def follow_episode(
-    episode: Record, point: Record, verdict: Record, lasting: bool, stuck: bool, policy: Policy
+    episode: Record, point: Record, verdict: Record, departure: float, began: int, policy: Policy
 ) -> int:
-    """Says what to do with a scored point. `lasting` is whether many points made its score."""
+    """Says what to do with a scored point. `departure` is how far the series has moved."""
     if not verdict.surprise >= point.limit:
         episode.quiet = max(episode.quiet - 1, 0)
         if not episode.quiet:
@@ -62,12 +64,16 @@ def follow_episode(
         return NORMAL
     if not episode.points:
         episode.opened, episode.reach, episode.worst = point.time, 0.0, 0.0
+        episode.began = began
     episode.points += 1
     episode.worst = max(episode.worst, verdict.surprise)
-    if abs(verdict.change) > 1.5 * episode.reach or episode.points == 1:
-        episode.grew, episode.reach = point.time, abs(verdict.change)
+    if abs(departure) > 1.5 * episode.reach or episode.points == 1:
+        episode.grew, episode.reach = point.time, abs(departure)
+    lasting, stuck = SHIFT <= verdict.cause < STUCK, verdict.cause == STUCK
     faint = episode.worst < 2 * point.limit + 2
-    verdict.patience = FAINT_PATIENCE if lasting and faint else PATIENCE
+    verdict.patience = PATIENCE
+    if lasting and faint:
+        verdict.patience = FAINT_PATIENCE * (4 if verdict.cause == TREND else 1)
     episode.quiet = max(episode.quiet - 1, verdict.patience)
     if point.frozen or not (episode.accepted or _has_lasted(episode, point, faint, stuck, policy)):
         return HELD

@@ -3,14 +3,20 @@
 from typing import Any
 
 import numpy as np
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
-from detectors.arrays import Ints
+from detectors.arrays import Function, Ints
 from detectors.state import State, Stateful
 
 Records = NDArray[np.void]
 Record = Any
 """One element of `Records`, as a kernel sees it: fields are attributes."""
+
+
+def inner(function: Function) -> Function:
+    """For what kernels call. It compiles faster than a kernel, and is plain Python elsewhere."""
+    return register_jitable(error_model="numpy")(function)
 
 
 def record(**fields: Any) -> np.dtype:

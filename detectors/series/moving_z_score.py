@@ -7,15 +7,15 @@ import numpy as np
 from detectors.arrays import Floats, kernel
 from detectors.series._contract import SeriesDetector, whole_number
 from detectors.series._episodes import HELD, SETTLED, Policy, follow_episode
-from detectors.series._student import least_noise, student_reach, student_surprise
-from detectors.series._table import Record, Records, record
+from detectors.series._statistics import least_noise, student_reach, student_surprise
+from detectors.series._table import Record, Records, inner, record
 
 _MOMENTS = record(mean="f8", variance="f8", seen="i8")
 _MODEL = record(normal=_MOMENTS, anomalous=_MOMENTS, last="f8", flatness="f8", seen="i8")
 _WARM_UP = SeriesDetector.warm_up
 
 
-@kernel
+@inner
 def _add(moments: Record, value: float, window: int) -> None:
     moments.seen += 1
     gain, error = max(1 / moments.seen, 2 / (window + 1)), value - moments.mean
@@ -23,7 +23,7 @@ def _add(moments: Record, value: float, window: int) -> None:
     moments.variance = (1 - gain) * (moments.variance + gain * error * error)
 
 
-@kernel
+@inner
 def _score(model: Record, point: Record, value: float, window: int, verdict: Record) -> None:
     normal = model.normal
     freedom = max(min(normal.seen, window) - 1.0, 2.0)
@@ -50,7 +50,7 @@ def _follow(
         model, episode = models[point.slot], episodes[point.slot]
         if model.seen >= _WARM_UP:
             _score(model, point, value, window, verdict)
-        status = follow_episode(episode, point, verdict, False, False, policy)
+        status = follow_episode(episode, point, verdict, verdict.change, point.time, policy)
         if status == HELD:
             if episode.points == 1:
                 model.anomalous.seen = 0

@@ -5,6 +5,8 @@ from datetime import datetime
 import numpy as np
 
 from stream.batch import Batch
+from stream.lane import Lane
+from stream.monitors.kinds import monitor_settings
 from stream.units import SECOND, to_instant
 
 MONDAY = 1_704_067_200
@@ -43,6 +45,10 @@ def series(**keys):
 
 def counts(**keys):
     return {"kind": "series", "every": "1m", "entity": "host", "threshold": 5, **keys}
+
+
+def lane_of(settings):
+    return Lane("watched", monitor_settings(**settings))
 
 
 def place(alert, step=MINUTE):

@@ -6,8 +6,6 @@ from pydantic import ValidationError
 
 from stream.batch import Batch
 from stream.errors import InputError
-from stream.lane import Lane
-from stream.monitors.kinds import monitor_settings
 from stream.monitors.series.intervals import GAP_INTERVALS
 from stream.units import SECOND
 from tests.replay import assert_repeatable, assert_same_results, firing, replay, surprises
@@ -17,6 +15,7 @@ from tests.series.streams import (
     arrivals,
     counts,
     fleet,
+    lane_of,
     noise,
     place,
     points,
@@ -29,10 +28,6 @@ DETECTORS = pytest.mark.parametrize("detector", ["auto", "zscore"])
 
 def traffic(length=120, hosts=3, rate=40):
     return np.random.default_rng(2).poisson(rate, (length, hosts))
-
-
-def lane_of(settings):
-    return Lane("watched", monitor_settings(**settings))
 
 
 @DETECTORS

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from detectors.series._contract import JUMP, SHAPE, SHIFT, SPIKE, STUCK, TREND
+from detectors.series._episodes import JUMP, SHAPE, SHIFT, SPIKE, STUCK, TREND
 from detectors.series._table import Record
 from stream.monitors.base import Finding
 from stream.monitors.series.settings import SeriesSettings

@@ -34,7 +34,7 @@ _SAMPLE = 4_096
 def _detector(settings: SeriesSettings) -> SeriesDetector:
     choice, fields = settings.detector, max(len(settings.values), 1)
     name = _SHORT_NAMES.get(choice.name.lower().replace("-", "_"), choice.name)
-    auto = "moving_z_score" if fields == 1 else "lstm_auto_encoder"
+    auto = "auto_series" if fields == 1 else "lstm_auto_encoder"
     kind = detector_class(choice.model_copy(update={"name": name}), "series", auto)
     if not (isinstance(kind, type) and issubclass(kind, SeriesDetector)):
         raise InputError(f"{choice.name!r} is not a series detector; it may suit kind: event")
@@ -62,9 +62,9 @@ class SeriesMonitor(Monitor):
     def progress(self) -> Progress:
         table, detector = self._entities.table, self._scorer.detector
         slots = np.flatnonzero(table.keys[:_SAMPLE])
-        seen = int(detector.seen(slots).max(initial=0))
+        seen, needed = self._warmth(slots)
         return Progress(
-            learning=(seen, detector.warm_up) if seen < detector.warm_up else None,
+            learning=(seen, needed) if seen < needed else None,
             counters={"evicted_entities": self._entities.evicted},
             gauges={
                 "entities": len(table),
@@ -79,19 +79,26 @@ class SeriesMonitor(Monitor):
         )
 
     def standing(self, entity: str) -> str | None:
-        slot, detector = self._entities.slot(entity), self._scorer.detector
+        slot = self._entities.slot(entity)
         if slot < 0:
             return "evicted, or never seen" if self._entities.evicted else "never seen"
-        seen = int(detector.seen(np.array([slot]))[0])
-        if seen < detector.warm_up:
-            return f"warming up: {seen} of {counted(detector.warm_up, 'point')}"
-        return None
+        seen, needed = self._warmth(np.array([slot]))
+        return f"warming up: {seen} of {counted(needed, 'point')}" if seen < needed else None
 
     def accept(self, serial: int, entities: Sequence[str], judge: "Judge") -> None:
         self._scorer.accept(serial)
 
     def refuse(self, serial: int, entities: Sequence[str]) -> None:
         self._scorer.refuse(serial)
+
+    def _warmth(self, slots: Ints) -> tuple[int, int]:
+        """Points seen and needed, by the entity that is furthest along."""
+        detector = self._scorer.detector
+        if not len(slots):
+            return 0, detector.warm_up
+        seen, needed = detector.seen(slots), detector.needed(slots)
+        furthest = np.argmax(seen / needed)
+        return int(seen[furthest]), int(needed[furthest])
 
     def _numeric(self, events: Batch, judge: "Judge") -> Batch:
         """The events without those that have text where a number should be."""

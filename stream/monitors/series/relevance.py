@@ -3,7 +3,7 @@
 import numpy as np
 
 from detectors.arrays import Ints, Mask
-from detectors.series._contract import SHAPE, STUCK
+from detectors.series._episodes import SHAPE, STUCK
 from detectors.series._table import Records, Table, record
 from detectors.state import Stateful
 from stream.incidents import MAX_CLOSED, MAX_OPEN
