@@ -15,7 +15,7 @@ from stream.batch import Batch
 from stream.column import Column
 from stream.judge import NEW_NORMAL
 from stream.monitors.base import Finding, Scores
-from stream.monitors.series.cadence import SILENT, Cadence
+from stream.monitors.series.cadence import MOST_AT_ONCE, SILENT, Cadence
 from stream.monitors.series.drift import Drift
 from stream.monitors.series.entities import Entities
 from stream.monitors.series.findings import describe, describe_drift, describe_silence
@@ -72,13 +72,15 @@ class Scorer(Stateful):
         """Scores the points, and the silences before `until`, and has them judged in order."""
         chosen = self._settings.new_normal is not None
         policy = Policy(judge.new_normal, chosen)
-        while len(run) or self._cadence.is_due(until):
+        unfinished = True
+        while unfinished:
             if self._settings.adds_up:
                 steps, silent = np.full(len(run), self._settings.every), np.zeros(0, SILENT)
             else:
                 longest = judge.new_normal if chosen else DAY
                 slots, times = run.points["slot"], run.points["time"]
                 steps, silent = self._cadence.follow(slots, times, until, longest)
+            unfinished = len(silent) >= MOST_AT_ONCE
             if not self._settings.silence or self._settings.direction == "up":
                 silent = silent[:0]
             scored, run = run[: len(steps)], run[len(steps) :]
