@@ -3,6 +3,8 @@
 Events arrive at 1,000 a second and are polled every 10 ms, as a service polls its source.
 """
 
+import gc
+import sys
 import threading
 import time
 
@@ -32,6 +34,9 @@ def latencies() -> np.ndarray:
     events = Batch.of({f"f{number}": values for number, values in columns.items()})
     lane = Lane("odd", monitor_settings(kind="event", fields=list(events.columns), threshold=6))
     lane.process(events[: 10 * RATE])
+    # As a service does once its monitors are built.
+    gc.freeze()
+    sys.setswitchinterval(0.0005)
     events, waits, done, start = events[10 * RATE :], [], 0, time.perf_counter()
     while done < len(events):
         time.sleep(POLL)

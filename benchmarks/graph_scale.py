@@ -7,15 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.graph_speed import NETWORKS, fit_seconds, ours, random_graph, warm_up
+from benchmarks.graph_fits import NETWORKS, fit_seconds, ours, random_graph, warm_up
 from benchmarks.harness import cpu_seconds, parser, print_table
-from stream.batch import Batch
-from stream.lane import Lane
-from stream.monitors.kinds import monitor_settings
 
 
 def window_seconds(nodes: int) -> float:
     """One step of a sliding window of five: the events of one interval, and the refit."""
+    from stream.batch import Batch
+    from stream.lane import Lane
+    from stream.monitors.kinds import monitor_settings
+
     keys = {"from": "payer", "to": "payee", "window": "5m", "every": "1m", "max_edges": 20 * nodes}
     lane = Lane("rings", monitor_settings(kind="graph", lateness="0s", **keys))
     chance, seconds = np.random.default_rng(0), 0.0

@@ -13,18 +13,8 @@ import numpy as np
 from scipy.stats import spearmanr
 from sklearn.metrics import roc_auc_score
 
-import detectors
-from benchmarks.harness import cpu_seconds, parser, print_table
-
-NETWORKS = ["DOMINANT", "AnomalyDAE", "CoLA", "CONAD", "GUIDE"]
-Graph = tuple[Any, Any]
-
-
-def random_graph(nodes: int, seed: int = 0) -> Graph:
-    """32 features, and ten edges a node: five pairs, both ways."""
-    chance = np.random.default_rng(seed)
-    edges = chance.integers(nodes, size=(2, 5 * nodes))
-    return chance.standard_normal((nodes, 32), np.float32), np.hstack([edges, edges[::-1]])
+from benchmarks.graph_fits import NETWORKS, fit_seconds, ours, random_graph, warm_up
+from benchmarks.harness import parser, print_table
 
 
 def rewired(edges: Any, chance: np.random.Generator, nodes: int) -> Any:
@@ -33,26 +23,6 @@ def rewired(edges: Any, chance: np.random.Generator, nodes: int) -> Any:
     chosen = np.flatnonzero(chance.random(pairs.shape[1]) < 0.1)
     pairs[:, chosen] = chance.integers(nodes, size=(2, len(chosen)))
     return np.hstack([pairs, pairs[::-1]])
-
-
-def ours(name: str, device: str, **parameters: Any) -> Any:
-    on_device = {"device": device} if name in NETWORKS else {}
-    return getattr(detectors, name)(**{"random_state": 0, **on_device, **parameters})
-
-
-def fit_seconds(detector: Any, graph: Graph, repeats: int = 1) -> float:
-    """CPU time, or wall time where a GPU does the work."""
-    start = time.perf_counter()
-    seconds = cpu_seconds(lambda: detector.fit(graph[0], edge_index=graph[1]), repeats)
-    on_cpu = getattr(detector, "device_", "cpu") == "cpu"
-    return seconds if on_cpu else (time.perf_counter() - start) / repeats
-
-
-def warm_up(name: str, device: str) -> None:
-    """Loads the compiled kernels."""
-    fit_seconds(
-        ours(name, device, **({"epochs": 1} if name in NETWORKS else {})), random_graph(600)
-    )
 
 
 def pyod_seconds(name: str, nodes: int) -> float:

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch_geometric.utils import add_remaining_self_loops, scatter
 
 from detectors.graph._graph import Graph
+from detectors.graph._neural import geometric
 from detectors.graph._neural.chance import Chance
 from detectors.graph._neural.layers import Decoder, Dense, edge_tensor
 from detectors.graph._neural.sparse import Sparse
@@ -59,7 +59,7 @@ class AnomalyDAE(NeuralDetector):
 
     def _inputs(self, graph: Graph, features: Tensor) -> "_Inputs":
         edges = edge_tensor(graph, features)
-        (source, target), _ = add_remaining_self_loops(edges, num_nodes=graph.size)
+        (source, target), _ = geometric.utils.add_remaining_self_loops(edges, num_nodes=graph.size)
         incoming = Sparse(graph.size, target, source)
         ends = incoming.pattern.columns.long(), incoming.rows.long()
         return _Inputs(features, incoming, *ends, Structure(graph.size, edges))
@@ -105,9 +105,9 @@ class _Attention(nn.Module):
         source, target = inputs.source.expand(heads, -1), inputs.target.expand(heads, -1)
         sent, received = torch.einsum("ehw,hwi->ehi", self.ends, self.weight) @ inputs.features.T
         logits = nn.functional.leaky_relu(sent.gather(1, source) + received.gather(1, target), 0.2)
-        highest = scatter(logits.detach(), inputs.target, 1, size, "max")
+        highest = geometric.utils.scatter(logits.detach(), inputs.target, 1, size, "max")
         powers = (logits - highest.gather(1, target)).exp()
-        return powers / scatter(powers, inputs.target, 1, size).gather(1, target)
+        return powers / geometric.utils.scatter(powers, inputs.target, 1, size).gather(1, target)
 
 
 class _Network(nn.Module):

@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch_geometric.utils import degree
 
 from detectors.graph._graph import Graph
+from detectors.graph._neural import geometric
 from detectors.graph._neural.chance import Chance
 from detectors.graph._neural.layers import Encoder, View, edge_tensor
 from detectors.graph._neural.sparse import Sparse
@@ -54,7 +54,7 @@ class CoLA(NeuralDetector):
     def _inputs(self, graph: Graph, features: Tensor) -> "_Inputs":
         edges = edge_tensor(graph, features)
         source, target = edges
-        shares = 1 / degree(source, graph.size, torch.float32)[source]
+        shares = 1 / geometric.utils.degree(source, graph.size, torch.float32)[source]
         view = View(features, Sparse.smoothing(graph.size, edges))
         return _Inputs(view, Sparse(graph.size, source, target, shares))
 
