@@ -44,6 +44,7 @@ def latencies() -> np.ndarray:
         lane.process(events[done:arrived])
         waits.append(time.perf_counter() - start - np.arange(done, arrived) / RATE)
         done = arrived
+    gc.unfreeze()
     return 1000 * np.concatenate(waits)
 
 

@@ -11,7 +11,7 @@ from stream.monitors.graph import measures as kinds
 from stream.monitors.graph.baseline import Verdict
 from stream.monitors.graph.measures import Measures, sample_of
 from stream.monitors.graph.settings import GraphSettings
-from stream.monitors.graph.snapshot import Snapshot
+from stream.monitors.graph.snapshot import RARITY, Snapshot
 from stream.wording import counted, format_number, plain_number, shorten
 
 MAX_NODES_SHOWN = 1_000
@@ -155,6 +155,8 @@ class Findings:
         number = int(np.argmax([abs(each[row]) for each in sizes]))
         name, values, _ = self._graph.attributes[number]
         phrase = f"has {name} {format_number(values[row])}"
+        if RARITY in name and 0 <= values[row] < 64:
+            phrase += f" bits (1 in {2 ** values[row]:,.0f})"
         evidence: dict[str, Any] = {"field": name, "actual": _plain(values[row])}
         if kind == kinds.CONTEXT:
             around = standardised[number].neighbours[row]

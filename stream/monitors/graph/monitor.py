@@ -15,7 +15,7 @@ from stream.monitors.graph.edges import COUNT, EdgeReader, node_names
 from stream.monitors.graph.nodes import Acquaintance, Nodes
 from stream.monitors.graph.scoring import Scoring
 from stream.monitors.graph.settings import GraphSettings
-from stream.monitors.graph.snapshot import Camera
+from stream.monitors.graph.snapshot import RARITY, Camera
 from stream.monitors.graph.tally import Tally
 from stream.monitors.graph.window import Pane, Window, ends_of
 from stream.units import HOUR, NEVER
@@ -160,7 +160,7 @@ class GraphMonitor(Monitor):
         # A first window that is mostly from before the first event would set the baseline too low.
         if len(self._window.codes) and self._began <= start + min(self._step, self._length // 2):
             fields = [
-                f"rarity of {name}" if self._reader.categorical.get(name) else name
+                RARITY + name if self._reader.categorical.get(name) else name
                 for name in self._settings.fields
             ]
             graph = self._camera.take(start, end, fields)

@@ -15,6 +15,9 @@ from stream.monitors.graph.edges import COUNT, FIELDS, WEIGHT
 from stream.monitors.graph.nodes import Acquaintance, Nodes
 from stream.monitors.graph.window import Window
 
+RARITY = "rarity of "
+"""Starts the name of an attribute that stands for a category."""
+
 
 class Attribute(NamedTuple):
     """One number for each node, NaN where it has none."""
@@ -98,7 +101,7 @@ class Camera:
         if self.records.fields:
             values, categorical = self.records.attributes(names)
             for number, field in enumerate(self.records.fields):
-                name = f"rarity of {field}" if categorical[number] else field
+                name = RARITY + field if categorical[number] else field
                 attributes.append(Attribute(name, values[:, number], len(attributes)))
         return Snapshot(
             *(start, end, slots, names, keys, self.nodes.types[slots], source, target),
