@@ -12,7 +12,7 @@ from connectors.config import Config
 from connectors.kafka.clients import log
 from connectors.kafka.formats import Formats
 from connectors.kafka.outputs import notice
-from connectors.kafka.parcel import Parcel, shard_of
+from connectors.kafka.parcel import Parcel, interleaved, shard_of
 from connectors.kafka.records import Messages
 from connectors.kafka.registry import RegistryAway
 from connectors.kafka.settings import KafkaSource
@@ -196,13 +196,12 @@ class Intake:
                 yield 0, Parcel(events.only(settings.lane_fields()), holds_nodes=True)
             if self._feeds(name, partition.partition.topic):
                 marks.append(partition.mark())
-                cut, skipped = np.searchsorted(
-                    events.position, [partition.live, self._first_embedded(partition)]
-                )
-                history.append(events[skipped * (settings.kind == "embedding") : cut])
+                first = self._first_embedded(partition) if settings.kind == "embedding" else 0
+                start, cut = np.searchsorted(events.position, [first, partition.live])
+                history += [events[start:cut]] if start < cut else []
                 live.append(events[cut:])
-        if past := [each for each in history if len(each)]:
-            events = Batch.concat(past)
+        if history:
+            events = Batch.concat(history)
             known = events.time[events.time <= time.time() * SECOND]
             until = int(known.max()) if len(known) else max(mark.front for mark in marks)
             yield from self._shards(name, Parcel(events, history_until=until + 1))
@@ -215,9 +214,7 @@ class Intake:
     def _shards(self, name: str, parcel: Parcel) -> Iterator[tuple[int, Parcel]]:
         assert parcel.events is not None
         settings, events = self._monitors[name], self._selections[name](parcel.events)
-        is_mixed = len(events.sources) > 1 or is_ordered(settings)
-        if is_mixed and (events.time[1:] < events.time[:-1]).any():
-            events = events[np.argsort(events.time, kind="stable")]
+        events = interleaved(events)
         shards = shard_of(events, settings) if settings.shards > 1 else None
         for shard in range(settings.shards):
             part = events if shards is None else events[np.flatnonzero(shards == shard)]

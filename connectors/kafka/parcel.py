@@ -56,6 +56,18 @@ def _size_of(events: Batch) -> int:
     return sum(it.nbytes for it in [*arrays, *(each.values for each in events.columns.values())])
 
 
+def interleaved(events: Batch) -> Batch:
+    """Merges the runs of several partitions by time, each in its own order.
+
+    A plain sort would put events from a false future side by side, where they confirm one another.
+    """
+    if len(events.sources) == 1:
+        return events
+    runs = np.split(events.time, np.flatnonzero(np.diff(events.source)) + 1)
+    keys = np.concatenate([np.minimum.accumulate(run[::-1])[::-1] for run in runs])
+    return events[np.argsort(keys, kind="stable")] if (keys[1:] < keys[:-1]).any() else events
+
+
 def shard_of(events: Batch, settings: MonitorSettings) -> np.ndarray:
     """By entity. Events that have none are dealt out in turn."""
     entity = events.entity(settings.entity)

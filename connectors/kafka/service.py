@@ -1,6 +1,5 @@
 """One worker of a Kafka deployment, and the whole deployment as it sees it."""
 
-import sys
 import threading
 import time
 from collections import Counter
@@ -16,6 +15,7 @@ from connectors.kafka.alert_log import TopicAlertLog
 from connectors.kafka.seat import Seat
 from connectors.kafka.site import Site
 from connectors.kafka.supervisor import children
+from connectors.kafka.tuning import tune_process
 from connectors.kafka.worker import STALE_SECONDS, Worker
 from stream.commands import Command
 from stream.controls import Controls
@@ -26,7 +26,6 @@ from stream.settings import MonitorSettings
 
 STALLED_SECONDS = 30.0
 _ANSWER_SECONDS = 3.0
-_SWITCH_SECONDS = 0.0005
 _SUMMED = ("source_lag", "checkpoint_bytes", "source_partitions", "lanes")
 
 
@@ -65,8 +64,7 @@ class KafkaService:
 
     def run(self, stop: threading.Event) -> None:
         self._worker.progressed = time.monotonic()
-        # A transaction passes between threads many times, and a busy lane delays each pass.
-        sys.setswitchinterval(_SWITCH_SECONDS)
+        tune_process()
         with children(self._site.config, self._only, self._workers - 1, self._family, stop):
             self._worker.run(stop)
 

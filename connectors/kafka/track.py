@@ -82,7 +82,7 @@ class Track(Stateful):
                 return self._guarded(self.lane.process, events)
             return self.lane.advance(horizon) if horizon > self.lane.reached else Output()
         if parcel.events is not None and stop < len(parcel):
-            horizon = min(horizon, int(parcel.events.time[stop]))
+            horizon = min(horizon, int(parcel.events.time[stop:].min()))
         try:
             if events is None or (self._is_late and not self.horizon.is_fed):
                 return self.lane.advance(horizon)

@@ -281,6 +281,18 @@ def test_node_records_reach_their_graph_and_no_other_monitor(broker, name, serve
     assert service.health().counters["undecodable_events"] == 0
 
 
+def test_stray_events_from_the_future_move_no_clock(broker, name, serve):
+    events = list(payments(0, 1000))
+    for event in events[100:900:100]:
+        event["ts"] = "2099-01-01T00:00:00Z"
+    broker.create(name, 3)
+    broker.produce(name, events)
+    service = serve(configure(broker, name, watch("event", "series")))
+    await_events(service, 1000)
+    assert counted(service, "future_events") == {"event": 8, "series": 8}
+    assert all(status["reached"] < 1_800_000_000 * 10**6 for status in service.statuses())
+
+
 def test_scores_go_to_their_own_topics(broker, name, serve):
     broker.create(name)
     broker.produce(name, payments(0, 1300))
