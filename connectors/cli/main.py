@@ -1,5 +1,6 @@
 """The ``oddwatch`` command."""
 
+import gc
 import os
 import signal
 import sys
@@ -29,6 +30,8 @@ app.add_typer(grafana.app, name="grafana")
 def main() -> None:
     # Our matrices are small: more BLAS threads spin, and slow down the other workers.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Importing numba and Arrow makes many objects and no garbage: collecting less starts faster.
+    gc.set_threshold(50_000)
     signal.signal(signal.SIGINT, _interrupt)
     signal.signal(signal.SIGTERM, _interrupt)
     try:

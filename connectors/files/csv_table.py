@@ -132,7 +132,7 @@ def _outside_quotes(blocks: Iterator[bytes]) -> Iterator[bytes]:
     for block in blocks:
         held += block
         cut = len(held)
-        if held.count(b'"') % 2:
+        if b'"' in held and held.count(b'"') % 2:
             signs = np.frombuffer(held, np.uint8)
             is_outside = ~np.logical_xor.accumulate(signs == ord('"'))
             cut = int(np.flatnonzero(is_outside & (signs == ord("\n"))).max(initial=-1)) + 1
