@@ -13,7 +13,7 @@ from stream.batch import Batch
 from stream.lane import Lane
 from stream.monitors.kinds import monitor_settings
 
-THRESHOLDS = np.arange(2.5, 5.01, 0.25).tolist()
+THRESHOLDS = [2.6, 2.8, 3.0, 3.2, 3.5, 4.0, 6.0, 12.0]
 FALSE_ALERT_COST = 0.11
 
 

@@ -121,27 +121,34 @@ def learn_profiles(baseline: Record, value: float, cleaned: float) -> None:
 
 
 @inner
-def learn_levels(baseline: Record, value: float, step: int) -> None:
-    """Also picks the leader. `step` is the time since the last point."""
+def learn_levels(baseline: Record, value: float) -> None:
     plain = baseline.forecasts[PLAIN]
     plain.seen = min(plain.seen + 1, _SLOPE_MEMORY)
     count, error = plain.seen + 1.0, value - plain.value
     # The gains of a least-squares line through every point so far, until the level's is too slow.
     plain.level += baseline.slope + error * max((4 * count - 2) / (count * (count + 1)), LEVEL_GAIN)
     baseline.slope += error * 6 / (count * (count + 1))
-    best, baseline.leader = abs(error), PLAIN
     for kind in (DAILY, WEEKLY):
         forecast = baseline.forecasts[kind]
-        error = value - forecast.value
-        if not np.isnan(error):
+        if not np.isnan(forecast.value):
             forecast.seen = min(forecast.seen + 1, 1 << 30)
-            forecast.level += error * max(1 / forecast.seen, LEVEL_GAIN)
+            forecast.level += (value - forecast.value) * max(1 / forecast.seen, LEVEL_GAIN)
+
+
+@inner
+def elect(baseline: Record, value: float, step: int) -> None:
+    """Picks the leader. `step` is the time since the last point."""
+    best, baseline.leader = abs(value - baseline.forecasts[PLAIN].value), PLAIN
+    for kind in (DAILY, WEEKLY):
+        forecast = baseline.forecasts[kind]
+        error = abs(value - forecast.value)
+        if not np.isnan(error):
             gain = max(1 / forecast.seen, min(step / (2 * PERIODS[kind]), 1 / 512), 1e-6)
-            forecast.error += gain * (abs(error) - forecast.error)
+            forecast.error += gain * (error - forecast.error)
             forecast.rival += gain * (best - forecast.rival)
         if forecast.error < forecast.rival * (_CLEARLY_BETTER - 2 / (forecast.seen + 1)):
             baseline.leader = kind
-            best = best if np.isnan(error) else abs(error)
+            best = best if np.isnan(error) else error
 
 
 @inner

@@ -26,7 +26,7 @@ PATIENCE = 3
 """Quiet points that end an anomaly."""
 FAINT_PATIENCE = 24
 """The same for a lasting one near the threshold, which would otherwise flap."""
-_CLEAR_POINTS, _FAINT_POINTS = 48, 480
+_ABRUPT_POINTS, _GRADUAL_POINTS, _FAINT_POINTS = 48, 144, 480
 """Points that it takes to be sure that a change has come to rest."""
 
 
@@ -44,12 +44,22 @@ class Policy(NamedTuple):
 def _has_lasted(episode: Record, point: Record, faint: bool, stuck: bool, policy: Policy) -> bool:
     elapsed = point.time - episode.opened
     # What is still growing is a trend, and has no level to settle at.
-    if episode.refused or point.outage or point.time + episode.began < 2 * episode.grew:
+    is_growing = point.time - episode.began < 4 * (episode.grew - episode.began)
+    if episode.refused or point.outage or is_growing:
         return False
     if policy.exact:
         return bool(elapsed >= policy.new_normal)
-    enough = episode.points >= (_FAINT_POINTS if faint else _CLEAR_POINTS)
+    clear_points = _GRADUAL_POINTS if episode.began < episode.opened else _ABRUPT_POINTS
+    enough = episode.points >= (_FAINT_POINTS if faint else clear_points)
     return bool(enough and elapsed >= (WEEK if stuck else policy.new_normal))
+
+
+@inner
+def name_lasting(episode: Record, point: Record, verdict: Record) -> None:
+    """A spike that has lasted is a level shift, or a trend if it has kept growing."""
+    if verdict.cause == SPIKE and episode.points > 8:
+        is_growing = 2 * episode.grew > episode.opened + point.time
+        verdict.cause = TREND if is_growing and episode.points > _ABRUPT_POINTS else SHIFT
 
 
 @inner
@@ -67,7 +77,7 @@ def follow_episode(
         episode.began = began
     episode.points += 1
     episode.worst = max(episode.worst, verdict.surprise)
-    if abs(departure) > 1.5 * episode.reach or episode.points == 1:
+    if abs(departure) > 1.3 * episode.reach or episode.points == 1:
         episode.grew, episode.reach = point.time, abs(departure)
     lasting, stuck = SHIFT <= verdict.cause < STUCK, verdict.cause == STUCK
     faint = episode.worst < 2 * point.limit + 2

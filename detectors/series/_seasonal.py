@@ -19,9 +19,10 @@ from detectors.series._episodes import (
     WEEK,
     Policy,
     follow_episode,
+    name_lasting,
 )
 from detectors.series._ladder import FIT, height_at
-from detectors.series._signs import CAUSES, COSTS, INNOVATION, POINT, READING, SIGNS, TRACKS
+from detectors.series._signs import CAUSES, COSTS, DRIFT, INNOVATION, POINT, READING, SIGNS, TRACKS
 from detectors.series._statistics import LN10, least_noise, ranked
 from detectors.series._table import Record, Records, inner, record
 
@@ -77,9 +78,15 @@ def _begin(model: Record, point: Record, now: Record) -> None:
 
 @inner
 def _warm_up(model: Record, point: Record, now: Record) -> None:
-    if not model.seen:
-        model.baseline.origin = model.last
-    model.hours[model.seen] = model.last - model.baseline.origin
+    """Keeps the values as distances from the median of the first three, which is no outlier."""
+    baseline = model.baseline
+    if model.seen < 3:
+        baseline.forecasts[model.seen].value = model.last
+    if model.seen == 2:
+        one, two = baseline.forecasts[0].value, baseline.forecasts[1].value
+        baseline.origin = max(min(one, two), min(max(one, two), model.last))
+        model.hours[0], model.hours[1] = one - baseline.origin, two - baseline.origin
+    model.hours[model.seen] = model.last - baseline.origin
     model.flatness += (model.run > 0) / _WARM_UP
     model.seen += 1
     if model.seen == _WARM_UP:
@@ -144,6 +151,8 @@ def _score(model: Record, point: Record, now: Record, verdict: Record) -> None:
         if readings[sign].nats - COSTS[sign] > readings[lead].nats - COSTS[lead]:
             lead = sign
     nats = readings[lead].nats - COSTS[lead]
+    if lead != DRIFT and readings[POINT].nats - COSTS[POINT] > point.limit * LN10:
+        lead = POINT  # The plainest account that is enough.
     verdict.cause, verdict.change = CAUSES[lead], readings[lead].value * now.spread
     # No events is not a stuck value, and neither is a series that mostly repeats itself.
     if model.run and model.flatness < 0.5 and (model.last or not point.grain):
@@ -201,7 +210,10 @@ def _learn(model: Record, point: Record, now: Record, expected: float) -> None:
     baseline, tracks = model.baseline, model.tracks
     residual = _signs.tamed(now.readings[POINT])
     _baseline.learn_profiles(baseline, model.last, expected + residual * now.spread)
-    _baseline.learn_levels(baseline, expected + residual * now.spread, now.step)
+    _baseline.learn_levels(baseline, expected + residual * now.spread)
+    # During a leak, the forecast that follows it fastest would win, and hide it.
+    if abs(now.readings[DRIFT].value) <= now.readings[DRIFT].top or tracks.age < 1024:
+        _baseline.elect(baseline, expected + residual * now.spread, now.step)
     _signs.learn_noise(tracks, now.readings)
     _learn_hour(model, _signs.capped(now.readings[INNOVATION]) * now.spread, now.step)
     model.flatness += ((model.run > 0) - model.flatness) / min(model.seen, 1024)
@@ -267,3 +279,4 @@ def follow(
                 _hold(model, episode, point, now, policy)
             else:
                 _learn(model, point, now, verdict.expected)
+        name_lasting(episode, point, verdict)

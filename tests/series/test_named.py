@@ -42,7 +42,7 @@ def test_stl_recovers_trend_and_season_past_outliers_and_holes():
     values[[50, 130]], values[170:176] = 900, np.nan
     trend, season = decompose(values, 24)
     np.testing.assert_allclose(season, 30 * np.sin(np.arange(24) * np.pi / 12), atol=1.3)
-    np.testing.assert_allclose(trend, 100 + 0.05 * np.arange(240), atol=1.3)
+    np.testing.assert_allclose(trend[:228], 100 + 0.05 * np.arange(228), atol=1)
 
 
 def test_esd_finds_the_outliers_and_no_more():

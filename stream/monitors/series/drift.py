@@ -8,9 +8,9 @@ from detectors.state import Stateful
 from stream.units import HOUR, NEVER
 
 _STRAIN = record(strain="f4", drifted="?")
-_GAIN = 1 / 32
+_GAIN = 1 / 64
 _DRIFTED, _RECOVERED = 0.7, 0.3
-"""Shares of recent points with a surprise above 1, which a tenth have by chance."""
+"""Shares of recent points with a surprise above 2, which one in a hundred has by chance."""
 
 
 @kernel
@@ -18,7 +18,7 @@ def _follow(strains: Records, points: Records, verdicts: Records, quiet_until: I
     rows, count = np.empty(len(points), np.int64), 0
     for row in range(len(points)):
         point, series = points[row], strains[points[row].slot]
-        series.strain += _GAIN * ((verdicts[row].surprise > 1) - series.strain)
+        series.strain += _GAIN * ((verdicts[row].surprise > 2) - series.strain)
         drifted = series.strain > (_RECOVERED if series.drifted else _DRIFTED)
         if drifted and not series.drifted and point.time >= quiet_until[0]:
             rows[count], quiet_until[0] = row, point.time + HOUR

@@ -6,7 +6,7 @@ from detectors.series._episodes import JUMP, SHAPE, SHIFT, SPIKE, STUCK, TREND
 from detectors.series._table import Record
 from stream.monitors.base import Finding
 from stream.monitors.series.settings import SeriesSettings
-from stream.units import SECOND, format_duration
+from stream.units import DAY, HOUR, MINUTE, SECOND, format_duration
 from stream.wording import format_number, plain_number, shorten
 
 # For each cause: the pattern's name and its wording, downwards and upwards.
@@ -74,13 +74,16 @@ def describe(settings: SeriesSettings, verdict: Record, picture: dict[str, Any])
     return Finding(summary, [evidence], {"pattern": pattern, "series": picture})
 
 
-def describe_silence(settings: SeriesSettings, item: Record, picture: dict[str, Any]) -> Finding:
-    quiet, gap = int(item["quiet"]), int(float(f"{item['gap'] / SECOND:.2g}") * SECOND)
-    field = _field(settings, 0)
-    summary = (
-        f"no {field} for {format_duration(quiet // SECOND * SECOND or quiet)}, "
-        f"usually one every {format_duration(gap)}"
+def _roughly(duration: float) -> str:
+    unit = next(
+        (unit for unit in (DAY, HOUR, MINUTE, SECOND) if duration >= 3 * unit), SECOND // 1_000
     )
+    return format_duration(round(duration / unit) * unit)
+
+
+def describe_silence(settings: SeriesSettings, item: Record, picture: dict[str, Any]) -> Finding:
+    quiet, gap, field = float(item["quiet"]), float(item["gap"]), _field(settings, 0)
+    summary = f"no {field} for {_roughly(quiet)}, usually one every {_roughly(gap)}"
     evidence = {
         "field": f"seconds without {field}",
         "actual": _rounded(quiet / SECOND),
