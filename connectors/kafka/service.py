@@ -15,8 +15,8 @@ from connectors.kafka.alert_log import TopicAlertLog
 from connectors.kafka.seat import Seat
 from connectors.kafka.site import Site
 from connectors.kafka.supervisor import children
-from connectors.kafka.tuning import tune_process
 from connectors.kafka.worker import STALE_SECONDS, Worker
+from connectors.tuning import tune_process
 from stream.commands import Command
 from stream.controls import Controls
 from stream.errors import InputError, suggestion

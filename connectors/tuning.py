@@ -1,5 +1,6 @@
-"""Settings of the whole process that a worker runs faster with."""
+"""Settings of the whole process that a service runs faster with."""
 
+import atexit
 import ctypes
 import gc
 import platform
@@ -14,6 +15,7 @@ def tune_process() -> None:
     sys.setswitchinterval(0.0005)
     # Walking all that torch has imported would stop every lane for 0.2 s.
     gc.freeze()
+    atexit.register(gc.unfreeze)
     if platform.libc_ver()[0] == "glibc":
         # Or each fetch's buffers go back to the system, and are faulted in again page by page.
         for option, size in {_TRIM_THRESHOLD: 128, _TOP_PAD: 64, _MMAP_THRESHOLD: 32}.items():
