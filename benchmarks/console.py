@@ -44,7 +44,7 @@ def service(folder: Path, config: dict[str, Any], *options: str) -> Iterator[htt
             return client.get("/readyz").is_success
         return False
 
-    with subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL) as process, client:
+    with subprocess.Popen(command, cwd=folder) as process, client:
         try:
             wait_for(is_ready, 600, "the service")
             yield client
@@ -195,14 +195,17 @@ def throughput(folder: Path) -> None:
 
 
 def propagation(folder: Path) -> None:
-    """From a request to one worker until an alert from the other carries the new threshold."""
+    """From a request to one worker until an alert from the other carries the new threshold.
+
+    That is an upper bound: it includes the alert's way back, and up to 0.1 s of polling.
+    """
     random = np.random.default_rng(0)
     monitor = {"kind": "event", "fields": FIELDS, "threshold": 9, "resolve_after": "1ms"}
     with ExitStack() as stack:
         broker = stack.enter_context(Broker())
         broker.create("events", 2)
         producer = KafkaProducer(bootstrap_servers=broker.address)
-        stack.callback(producer.close)
+        stack.callback(producer.close, timeout=5)
 
         def produce() -> None:
             for row in random.normal(size=(20, len(FIELDS))).tolist():
@@ -213,17 +216,18 @@ def propagation(folder: Path) -> None:
         with ExitStack() as workers, repeating(produce, 0.02):
             here = workers.enter_context(service(folder, config, "--only", "here"))
             workers.enter_context(service(folder, config, "--only", "there"))
-            wait_for(lambda: here.get("/api/monitors/there").json()["state"] == "watching", 600)
+            wait_for(lambda: here.get("/api/monitors/there").json()["surprise"], 300, "scores")
+            wait_for(lambda: here.get("/api/monitors/there").json()["lag"] < 500, 300, "no backlog")
             values = iter(range(130, 200))
+
+            def has_alerted_at(value: float) -> bool:
+                latest = here.get("/api/alerts?limit=10").json()["alerts"]
+                return any(each["threshold"] == value for each in latest)
 
             def change() -> None:
                 value = next(values) / 100
                 here.put("/api/monitors/there/threshold", json={"value": value}).raise_for_status()
-                while not any(
-                    each["threshold"] == value
-                    for each in here.get("/api/alerts?limit=3").json()["alerts"]
-                ):
-                    time.sleep(0.02)
+                wait_for(partial(has_alerted_at, value), 60, "an alert with the new threshold")
 
             rows = [["set on one, seen in the other's alerts", *milliseconds(change)]]
     print_table(["a threshold, two Kafka workers", "median ms", "worst ms"], rows)

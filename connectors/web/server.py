@@ -44,6 +44,8 @@ def serving(
                 lifespan="off",
                 ws="none",
                 server_header=False,
+                # Longer than clients keep theirs, so that none is closed just as it is reused.
+                timeout_keep_alive=120,
                 timeout_graceful_shutdown=_FAREWELL_SECONDS,
             )
         )
