@@ -37,7 +37,7 @@ def measure(entities: int, keys: dict[str, Any]) -> tuple[float, float]:
     lane, rng = Lane("bench", settings), np.random.default_rng(0)
     warm = max(22 * entities, BATCH)
     spent, timed = 0.0, 0
-    for first in range(0, max(ROUNDS * entities, warm + 2 * BATCH), BATCH):
+    for first in range(0, max(ROUNDS * entities, warm + BATCH), BATCH):
         events, start = _batch(first, entities, rng), time.process_time()
         lane.process(events)
         if first >= warm:
@@ -70,6 +70,7 @@ def main() -> None:
     for entities in options.parse_args().entities:
         for name, keys in {
             "points": {},
+            "points, zscore": {"detector": "zscore"},
             "sums per minute": {"every": "1m", "aggregate": "sum"},
         }.items():
             with ProcessPoolExecutor(1, get_context("spawn")) as pool:

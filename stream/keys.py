@@ -114,7 +114,7 @@ class KeyTable(Stateful):
         self.limit = limit
         self.size = 0
         self._keys = np.zeros(0, np.uint64)
-        self._starts = np.zeros(0, np.int64)
+        self._starts: Ints = np.zeros(0, np.int64)
         self._lengths = np.zeros(0, np.int16)
         self._text = np.zeros(0, np.uint8)
         self._written = 0

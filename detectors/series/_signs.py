@@ -13,11 +13,13 @@ CAUSES = (SPIKE, JUMP, SHIFT, SHIFT, TREND, SHAPE)
 COSTS = (1.0, 2.3, 2.8, 2.8, 2.8, 3.5)
 """−ln of the share of false alerts that each sign gets, in each direction. Points get the most."""
 _GAINS = (1.0, 1.0, 1 / 6, 1 / 40, LEVEL_GAIN, 1 / 16)
+_SIDES = 2 * SIGNS - 1
+"""A ladder for each sign downwards, and then upwards for all but the innovation."""
 _NOISE_MEMORY = 1024
 _LARGEST = 1e30
 
 TRACKS = record(
-    ladders=(LADDER, 2 * SIGNS),  # For each sign, downwards and upwards.
+    ladders=(LADDER, _SIDES),
     age="i8",
     square="f8",  # Means of the residual's square, its product with the last, ...
     lagged="f8",
@@ -44,7 +46,12 @@ READING = record(value="f8", nats="f8", common="f8", top="f8", ceiling="f8")
 @inner
 def _side(sign: int, value: float) -> int:
     """What jumps up comes down, so jumps either way share a ladder."""
-    return 2 * sign + (value > 0 and sign != INNOVATION)
+    return sign if value <= 0 or sign == INNOVATION else SIGNS + sign - (sign > INNOVATION)
+
+
+@inner
+def _sign(side: int) -> int:
+    return side if side < SIGNS else side - SIGNS + (side > SIGNS)
 
 
 @inner
@@ -160,9 +167,9 @@ def note_peaks(tracks: Record, readings: Records) -> None:
 @inner
 def _is_building(tracks: Record, side: int, reading: Record) -> bool:
     """A high run is not learned until it ends, or a ladder would climb along with a slow change."""
-    if _side(side // 2, reading.value) != side or tracks.age <= BLOCKS[1]:
+    if _side(_sign(side), reading.value) != side or tracks.age <= BLOCKS[1]:
         return False
-    if side // 2 == DRIFT:
+    if _sign(side) == DRIFT:
         return abs(reading.value) > tracks.noise
     return abs(reading.value) > reading.top and tracks.age % BLOCKS[2] != 0
 
@@ -184,8 +191,8 @@ def learn_noise(tracks: Record, readings: Records) -> None:
         # This ratio is π/2 for normal noise, and 2 for exponential tails.
         peakedness = tracks.square / (tracks.noise + 1e-100) ** 2 - 8 / tracks.age
         tracks.wildness = min(max(2 * (peakedness - 1.75), 0.0), 1.0)
-        for side in range(2 * SIGNS):
-            if not _is_building(tracks, side, readings[side // 2]):
+        for side in range(_SIDES):
+            if not _is_building(tracks, side, readings[_sign(side)]):
                 end_block(tracks.ladders[side], tracks.age)
 
 
@@ -198,9 +205,9 @@ def rescale(tracks: Record, ratio: float, fresh_ratio: float) -> None:
     tracks.lagged = tracks.square * tracks.memory
     tracks.fresh_square = min(tracks.fresh_square * fresh_ratio**2, _LARGEST**2)
     tracks.bias = tracks.fast = tracks.slow = tracks.drift = tracks.previous = tracks.calm = 0.0
-    for side in range(2 * SIGNS):
+    for side in range(_SIDES):
         ladder = tracks.ladders[side]
-        factor = fresh_ratio if _is_of_innovations(side // 2) else ratio
+        factor = fresh_ratio if _is_of_innovations(_sign(side)) else ratio
         for rung in range(RUNGS):
             ladder.mean[rung] = min(ladder.mean[rung] * factor, _LARGEST)
             ladder.peak[rung] = min(ladder.peak[rung] * factor, _LARGEST)
@@ -211,6 +218,6 @@ def grow_young(tracks: Record, ratio: float) -> None:
     """A cycle now explains what was taken for noise, so the noise is soon to be learned again."""
     rescale(tracks, ratio, 1.0)
     tracks.age, tracks.lagged = 5 * BLOCKS[0], tracks.square / 2
-    for side in range(2 * SIGNS):
+    for side in range(_SIDES):
         for rung in range(1, RUNGS):
             tracks.ladders[side].peak[rung] = tracks.ladders[side].mean[0]

@@ -32,7 +32,7 @@ class Table(Stateful):
 
     def reserve(self, size: int) -> None:
         if size > len(self.rows):
-            size = max(size, len(self.rows) * 33 // 32)
+            size = max(size, len(self.rows) + min(len(self.rows), max(4_096, size // 128)))
             try:
                 self.rows.resize(size)  # In place: a gigabyte of baselines is never held twice.
             except ValueError:  # A view of it is still alive.

@@ -122,7 +122,8 @@ class LSTMAutoEncoder(SeriesDetector):
         model, episode = self._models.rows[slot], self._episodes.rows[slot]
         if not model["freedom"]:
             model["due"] = self.warm_up
-        rows, strangeness = np.concatenate([model["context"], values]), np.zeros(len(values))
+        rows = np.concatenate([model["context"], values])
+        strangeness: Floats = np.zeros(len(values))
         if model["freedom"]:
             errors = self._errors(model, self._windows(model, rows)) - model["bias"]
             strangeness = _strangeness(errors, model["precision"])

@@ -1,7 +1,7 @@
 """One interval's events, summed up for each entity. No result depends on their order."""
 
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -96,7 +96,7 @@ def _starts(*sorted_keys: Any) -> Ints:
 class Buffered(Aggregate):
     """Keeps the interval's items, and condenses them whenever they double past the bound."""
 
-    saved: Any = ("_items", "_length", "_bound", "_added")
+    saved: ClassVar[tuple[str, ...]] = ("_items", "_length", "_bound", "_added")
 
     def __init__(self) -> None:
         self._items = Table(_ITEM)

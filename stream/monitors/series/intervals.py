@@ -49,7 +49,9 @@ class IntervalMonitor(SeriesMonitor):
         assert settings.every and settings.measure
         self.every = settings.every
         self._kind = _KINDS.get(settings.measure, attendance.MEASURED)
-        self._aggregates = [aggregate_for(settings.measure) for _ in settings.values or [None]]
+        self._aggregates = [
+            aggregate_for(settings.measure) for _ in range(len(settings.values) or 1)
+        ]
         self._attendance = Table(attendance.ATTENDANCE)
         self._end = self._scored_end = -NEVER
         self._has_events = False
@@ -63,7 +65,7 @@ class IntervalMonitor(SeriesMonitor):
         if self._settings.measure not in ("count", "distinct", "share"):
             events = self._numeric(events, judge)
         values = self._values(events)
-        known = ~np.isnan(values).all(axis=0)
+        known = ~np.asarray(np.isnan(values).all(axis=0))
         if not known.all():
             events, values = events[known], values[:, known]
         if not len(events):
@@ -215,9 +217,9 @@ class IntervalMonitor(SeriesMonitor):
         parts, values, warm = zip(*self._queue, strict=True)
         self._queue, self._queued = [], 0
         # Joining records field by field is many times slower than joining their bytes.
-        points = np.concatenate([part.view(np.uint8) for part in parts]).view(POINT)
+        raw = [part.view(np.uint8) for part in parts]
+        points = (np.concatenate(raw) if len(raw) > 1 else raw[0]).view(POINT)
         crowd = np.repeat(warm, [len(part) for part in parts])
         entity = self._entities.names(points["slot"])
-        del parts
         run = Run(points, np.concatenate(values), crowd * (SECOND / self.every), crowd, entity)
         self._scorer.score(run, int(points["time"][-1]), judge)

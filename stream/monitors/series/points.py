@@ -46,7 +46,7 @@ class PointMonitor(SeriesMonitor):
     def process(self, events: Batch, judge: "Judge") -> None:
         events = self._numeric(events, judge)
         values = np.stack([events.column(name).numbers for name in self._settings.values], axis=1)
-        known = ~np.isnan(values).any(axis=1)
+        known = ~np.asarray(np.isnan(values).any(axis=1))
         if not known.all():
             events, values = events[known], values[known]
         names = self._entities.of(events)

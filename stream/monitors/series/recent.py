@@ -12,7 +12,7 @@ from stream.units import format_instant
 from stream.wording import plain_number
 
 MAX_POINTS = 64
-_ROOM = 2**21
+_ROOM = 2**20
 """Points kept over all entities: with many entities, pictures are shorter."""
 
 

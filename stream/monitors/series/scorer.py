@@ -109,9 +109,10 @@ class Scorer(Stateful):
             return run
         settings, points = self._settings, run.points
         forced = self._beyond_limits(run.values)
+        any_forced = np.asarray(forced.any(axis=1))
         points["local"] = local_times(points["time"], settings.timezone)
         points["limit"] = judge.controls.limits("warning", run.per_second, run.entity)
-        points["frozen"] = forced.any(axis=1) | judge.unlearned(points["time"], run.entity)
+        points["frozen"] = any_forced | judge.unlearned(points["time"], run.entity)
         verdicts = self.detector.follow(points, run.values, policy)
         if settings.measure in ("count", "distinct", "share", "rate"):
             most = 1 if settings.measure == "share" else np.inf
@@ -120,14 +121,14 @@ class Scorer(Stateful):
         if forced.shape[1] > 1:
             self._blame_limits(verdicts, forced, run.values)
         for row in self.drift.follow(points, verdicts).tolist():
-            entity = run.entity and run.entity.string(row)
+            entity = None if run.entity is None else run.entity.string(row)
             summary, field = describe_drift(settings, verdicts[row], entity)
             time = format_instant(points["time"][row])
             judge.notice("drift", summary, time=time, fields=[field], entity=entity)
         self._relevance.mute(points["slot"], verdicts)
-        waits = np.maximum(verdicts["patience"], PATIENCE) * np.where(steps, steps, MINUTE)
-        patience = np.ceil(waits).astype(np.int64)
-        return replace(run, verdicts=verdicts, patience=patience, forced=forced.any(axis=1))
+        steps = np.ceil(np.where(steps, steps, MINUTE)).astype(np.int64)
+        patience = steps * np.maximum(verdicts["patience"], PATIENCE)
+        return replace(run, verdicts=verdicts, patience=patience, forced=any_forced)
 
     def _beyond_limits(self, values: Floats) -> Mask:
         above, below = self._settings.above, self._settings.below
