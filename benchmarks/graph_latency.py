@@ -4,13 +4,13 @@ Events arrive at 1,000 a second and are polled every 10 ms, as a service polls i
 """
 
 import gc
-import sys
 import threading
 import time
 
 import numpy as np
 
 from benchmarks.harness import parser, print_table
+from connectors.tuning import tune_process
 from stream.batch import Batch
 from stream.lane import Lane
 from stream.monitors.kinds import monitor_settings
@@ -34,9 +34,7 @@ def latencies() -> np.ndarray:
     events = Batch.of({f"f{number}": values for number, values in columns.items()})
     lane = Lane("odd", monitor_settings(kind="event", fields=list(events.columns), threshold=6))
     lane.process(events[: 10 * RATE])
-    # As a service does once its monitors are built.
-    gc.freeze()
-    sys.setswitchinterval(0.0005)
+    tune_process()  # As a service does once its monitors are built.
     events, waits, done, start = events[10 * RATE :], [], 0, time.perf_counter()
     while done < len(events):
         time.sleep(POLL)

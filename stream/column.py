@@ -18,6 +18,7 @@ Rows = slice | Ints | Mask
 # What programs write for "no value". In a text field they are ordinary words: NA is Namibia.
 _PLACEHOLDERS = ["nan", "inf", "-inf", "+inf", "infinity", "-infinity", "+infinity"]
 _PLACEHOLDERS += ["null", "none", "na", "n/a", "#n/a", "-", "?", ""]
+_SLICED_VIEWS = ("present", "words", "numbers", "keys")
 
 
 class Column:
@@ -64,9 +65,17 @@ class Column:
         return len(self.values)
 
     def __getitem__(self, rows: Rows) -> "Column":
-        if self.holds_numbers or isinstance(rows, slice):
+        if self.holds_numbers:
             return Column(self.values[rows])
-        return Column(self.values.filter(rows) if rows.dtype == bool else self.values.take(rows))
+        if not isinstance(rows, slice):
+            return Column(
+                self.values.filter(rows) if rows.dtype == bool else self.values.take(rows)
+            )
+        part = Column(self.values[rows])
+        # Text that has been parsed once is not parsed again for each slice.
+        known = vars(self)
+        vars(part).update({view: known[view][rows] for view in _SLICED_VIEWS if view in known})
+        return part
 
     @property
     def holds_numbers(self) -> bool:
@@ -92,10 +101,11 @@ class Column:
             return self.values
         numeral = self._numerals[0]
         numbers = np.full(len(self), np.nan)
-        if numeral.any():
-            spelled = self.values if numeral.all() else self.values.filter(numeral)
-            numbers[numeral] = spelled.cast(pa.float64()).to_numpy()
-            numbers[np.isinf(numbers)] = np.nan
+        if numeral.all():
+            numbers[:] = self.values.cast(pa.float64()).to_numpy()
+        elif numeral.any():
+            numbers[numeral] = self.values.filter(numeral).cast(pa.float64()).to_numpy()
+        numbers[np.isinf(numbers)] = np.nan
         return numbers
 
     @cached_property

@@ -1,7 +1,5 @@
 """Values as spreadsheets write them: 1.234,5 and 1,234.5, currency signs, TRUE."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -28,32 +26,23 @@ class CellStyle:
     """Rewrites the numbers and booleans of one file in plain form, judging by its first rows."""
 
     def __init__(
-        self,
-        file: str,
-        sample: dict[str, Column],
-        separator: str,
-        decimal: str | None,
-        needed: Sequence[str],
+        self, file: str, sample: dict[str, Column], separator: str, decimal: str | None
     ) -> None:
-        readable = {
-            name: [mark for mark in ".," if _is_numeric(column, mark)]
-            for name, column in sample.items()
-        }
-        votes = [marks[0] for marks in readable.values() if len(marks) == 1]
-        usual = decimal or (votes[0] if len(set(votes)) == 1 else None)
+        self._file, self._sample, self._separator = file, sample, separator
+        self._marks = {name: _possible_marks(column) for name, column in sample.items()}
         self._booleans = {name for name, column in sample.items() if _is_boolean(column)}
-        self._marks: dict[str, str] = {}
-        for name, marks in readable.items():
-            if len(marks) == 1 or (marks and usual):
-                self._marks[name] = marks[0] if len(marks) == 1 else str(usual)
-            elif marks and name in needed:
-                self._marks[name] = _settle(file, name, sample[name].text, separator)
+        votes = {marks for marks in self._marks.values() if len(marks) == 1}
+        self._usual = decimal or (votes.pop() if len(votes) == 1 else None)
 
     def plain(self, name: str, column: Column) -> Column:
         if name in self._booleans:
             return Column(pc.ascii_lower(column.text))
-        mark = self._marks.get(name)
-        if mark is None or (mark == "." and not column.words.any()):
+        mark = self._marks.get(name, "")
+        if len(mark) > 1:
+            text = self._sample[name].text
+            mark = self._usual or _settle(self._file, name, text, self._separator)
+            self._marks[name] = mark
+        if not mark or (mark == "." and not column.words.any()):
             return column
         text = column.text
         bare = pc.replace_substring_regex(text, f"[{_OTHER_MARK[mark]}{_SPACES}{_SIGNS}]", "")
@@ -62,7 +51,19 @@ class CellStyle:
 
 
 def _is_boolean(column: Column) -> bool:
-    return bool(0 < _matches(column.text, "(?i)^(true|false)$").true_count == column.present.sum())
+    if not column.words.any():
+        return False
+    return bool(_matches(column.text, "(?i)^(true|false)$").true_count == column.present.sum())
+
+
+def _possible_marks(column: Column) -> str:
+    """The decimal marks with which the column reads as numbers."""
+    if not column.words.any():
+        # The usual case, settled without patterns: a point that cannot be separating thousands.
+        for cell in filter(None, column[:20].strings()):
+            if len(cell.partition(".")[2]) not in (0, 3):
+                return "."
+    return "".join(mark for mark in ".," if _is_numeric(column, mark))
 
 
 def _is_numeric(column: Column, decimal: str) -> bool:

@@ -24,29 +24,25 @@ _ROWS_SHOWING_STYLE = 2_000
 class CsvTable(Format):
     def __init__(self, name: str, head: bytes, rest: Iterator[bytes], decimal: str | None) -> None:
         self._name = name
-        self._decimal = decimal
         self._layout = find_layout(name, head)
         self.names = [each for each in self._layout.names if each]
         self._blocks = _outside_quotes(itertools.chain([head[self._layout.start :]], rest))
         self._head = next(self._blocks, b"")
         self._first = self._parse(self._head, self.names, 0)[0].columns
+        shown = {field: column[:_ROWS_SHOWING_STYLE] for field, column in self._first.items()}
+        self._style = CellStyle(name, shown, self._layout.separator, decimal)
 
     def sample(self, names: Sequence[str]) -> dict[str, Column]:
-        style = self._style(names)
         known = (name for name in names if name in self._first)
-        return {name: style.plain(name, self._first[name][:SAMPLE_ROWS]) for name in known}
+        return {name: self._style.plain(name, self._first[name][:SAMPLE_ROWS]) for name in known}
 
     def read(self, names: Sequence[str]) -> Iterator[Decoded]:
-        style, row = self._style(names), 0
+        row = 0
         for block in itertools.chain([self._head], self._blocks):
             decoded, row = self._parse(block, names, row)
             for name, column in decoded.columns.items():
-                decoded.columns[name] = style.plain(name, column)
+                decoded.columns[name] = self._style.plain(name, column)
             yield decoded
-
-    def _style(self, needed: Sequence[str]) -> CellStyle:
-        shown = {name: column[:_ROWS_SHOWING_STYLE] for name, column in self._first.items()}
-        return CellStyle(self._name, shown, self._layout.separator, self._decimal, needed)
 
     def _parse(self, block: bytes, names: Sequence[str], first_row: int) -> tuple[Decoded, int]:
         """Also returns the number of the next block's first row."""

@@ -19,17 +19,23 @@ from connectors.local.crew import Crew
 from connectors.local.durable_lane import DurableLane
 from connectors.local.feeds import Feed
 from connectors.local.journal import ALERTS_KEPT, Journal
+from connectors.tuning import tune_process
 from stream.commands import Command
 from stream.controls import Controls
 from stream.engine import REMOVED, abandon
 from stream.errors import InputError, suggestion
 from stream.output import Alert, DeadLetter, Output
+from stream.settings import MonitorSettings
 
 STALLED_AFTER_SECONDS = 300.0
 _ANSWER_SECONDS = 3.0
 _DEAD_LETTERS_LOGGED = 5
-_SLOW_KINDS = ("graph", "embedding")
 _log = logging.getLogger(__name__)
+
+
+def _may_be_slow(settings: MonitorSettings) -> bool:
+    """Told from the settings, since building a monitor can itself be slow."""
+    return settings.kind in ("graph", "embedding") or settings.detector.name != "auto"
 
 
 class LocalService:
@@ -62,7 +68,7 @@ class LocalService:
         self._score_writers: dict[str, Any] = {}
         self._failure: BaseException | None = None
 
-        slow = [name for name, each in self.monitors.items() if each.kind in _SLOW_KINDS]
+        slow = [name for name, each in self.monitors.items() if _may_be_slow(each)]
         fast = [name for name in self.monitors if name not in slow]
         groups = filter(None, [fast, *([name] for name in slow)])
         self._crews = {
@@ -157,6 +163,7 @@ class LocalService:
         try:
             for name in self._crews[crew]:
                 self._add_lane(crew, name)
+            tune_process()
             if crew.lanes:
                 crew.run(stop)
         except BaseException as error:
