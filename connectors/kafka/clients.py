@@ -154,12 +154,13 @@ class _Complaints(logging.Handler):
     """kafka-python raises only a timeout; the cause is in its log."""
 
     def __init__(self) -> None:
-        super().__init__(logging.ERROR)
+        super().__init__(logging.WARNING)
         self.errors: list[str] = []
 
     def emit(self, record: logging.LogRecord) -> None:
-        if record.name == "kafka.net.manager":
-            self.errors.append(record.getMessage().partition("failed: ")[2])
+        cause = record.getMessage().partition("failed: ")[2].partition(" (backoff")[0]
+        if cause and record.name == "kafka.net.manager":
+            self.errors.append(cause)
 
 
 def _diagnosis(source: KafkaSource, errors: list[str]) -> str:

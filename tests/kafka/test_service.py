@@ -108,7 +108,7 @@ def test_history_pages_for_no_series_either(broker, name, serve):
 
 
 def test_a_topic_that_goes_quiet_alerts_with_no_later_event(broker, name, serve):
-    now = time.time()
+    now = int(time.time()) + 0.01
     broker.create(name, 2)
     events = [{"ts": now - tick / 50} for tick in range(15_000, 0, -1)]
     broker.produce(name, events, partition=lambda _: 0)
