@@ -90,7 +90,7 @@ def summarise(corpus: list[Labelled], points: Floats) -> tuple[int, float, float
 
 def main() -> None:
     options = parser(__doc__, needs_data=True)
-    options.add_argument("--detectors", nargs="+", default=["auto", "zscore"])
+    options.add_argument("--detectors", nargs="+", default=["auto"])
     chosen = options.parse_args()
     corpus, rows = load(chosen.data / "nab"), []
     for detector in chosen.detectors:
