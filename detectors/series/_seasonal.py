@@ -65,7 +65,8 @@ def _begin(model: Record, point: Record, now: Record) -> None:
     baseline.forecasts[PLAIN].seen, model.left_at = _WARM_UP, point.time
     for at in range(_WARM_UP):
         others[at] = abs(values[at] - middle)
-    most = 2 * ranked(others, _WARM_UP - 3) or np.inf
+    # Among equal values, two odd ones show a sparse series; one may be a partial first interval.
+    most = 2 * (ranked(others, _WARM_UP - 3) or ranked(others, _WARM_UP - 2))
     for value in values:
         residual = min(max(value - middle, -most), most)
         _signs.read_signs(tracks, residual, 1e30, 1e30, False, now.fit, now.readings)

@@ -201,6 +201,14 @@ def test_one_entity_going_quiet_alerts_and_rare_events_do_not():
     assert alert["entity"] == "h1" and 701 <= place(alert) <= 705
 
 
+@pytest.mark.parametrize("rate", [5, 50])
+def test_a_partial_first_interval_does_not_hide_a_steady_count_stopping(rate):
+    table = np.full(320, rate)
+    table[0], table[300:310] = 2, 0
+    (alert,) = firing(replay(counts(threshold=6), arrivals(table)))
+    assert place(alert) == 301
+
+
 def test_a_patient_attacker_is_not_learned_under_never():
     values = noise(9000) + np.maximum(np.arange(9000) - 2000, 0) // 500 * 0.5
     assert reasons(watch(values, new_normal="never"))[-1] == "end of input"
