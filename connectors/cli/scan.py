@@ -72,7 +72,7 @@ def scan(
             say(f"  {line}")
     if threshold:
         settings = settings.with_monitors(threshold=Threshold.parse(threshold).text)
-    replay(source, settings, to, label, batch_size, several_files=len(names) > 1)
+    replay(source, settings, to, label, batch_size)
 
 
 def _refuse_overwriting(outputs: list[Path], inputs: list[Path]) -> None:

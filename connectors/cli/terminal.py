@@ -1,7 +1,7 @@
 """Text for a terminal. Whatever came from an event is shown, never obeyed."""
 
 import sys
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from stream.wording import counted, shorten
@@ -32,9 +32,12 @@ def live_line(alert: dict[str, Any]) -> str:
     return f"{_heading(alert, alert['time'], status)}  {_extent(alert)}"
 
 
-def incident_lines(resolved: dict[str, Any]) -> str:
-    """A whole incident, from its last alert."""
-    return f"{_heading(resolved, resolved['opened'])}  {_extent(resolved)}\n{_body(resolved)}"
+def incident_lines(resolved: dict[str, Any], is_dated: bool) -> str:
+    """A whole incident, from its last alert. Undated events have their row as their second."""
+    opened = resolved["opened"]
+    when = opened if is_dated else f"row {datetime.fromisoformat(opened).timestamp():.0f}"
+    heading = f"{_heading(resolved, when)}  {_extent(resolved, is_dated)}"
+    return f"{heading.rstrip()}\n{_body(resolved)}"
 
 
 def _styled(text: str, style: str) -> str:
@@ -62,10 +65,10 @@ def _body(alert: dict[str, Any]) -> str:
     return f"    {harmless(alert['summary'])}" + (_styled(f"  ({notes})", _DIM) if notes else "")
 
 
-def _extent(alert: dict[str, Any]) -> str:
+def _extent(alert: dict[str, Any], is_dated: bool = True) -> str:
     lasted = datetime.fromisoformat(alert["last_seen"]) - datetime.fromisoformat(alert["opened"])
     extent = counted(alert["count"], "anomaly", "anomalies") if alert["count"] > 1 else ""
-    if lasted.total_seconds() >= 1:
-        extent += f" over {str(lasted).partition('.')[0]}"
+    if (seconds := int(lasted.total_seconds())) >= 1:
+        extent += f" over {timedelta(seconds=seconds) if is_dated else counted(seconds + 1, 'row')}"
     reason = alert.get("reason", "quiet")
     return _styled(", ".join(filter(None, [extent, "" if reason == "quiet" else reason])), _DIM)

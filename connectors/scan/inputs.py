@@ -25,6 +25,8 @@ MAX_PROPOSED_FIELDS = 1_000
 
 class Input(Protocol):
     is_stream: bool
+    has_own_time: bool
+    has_several_parts: bool
 
     def sample(self, time_format: str | None) -> Sample: ...
 
@@ -39,10 +41,13 @@ class Input(Protocol):
 
 
 class Files:
+    has_own_time = False
+
     def __init__(self, names: Sequence[str], decimal: str | None, needs_sample: bool) -> None:
         if len(set(names)) < len(names):
             raise InputError("a file is named twice")
         self._files = [EventFile(name, decimal, needs_sample=needs_sample) for name in names]
+        self.has_several_parts = len(names) > 1
         self.is_stream = any(file.is_stream for file in self._files)
 
     def sample(self, time_format: str | None) -> Sample:
@@ -75,6 +80,7 @@ class Topics:
     """Reads with no consumer group, so a running service is not disturbed."""
 
     is_stream = False
+    has_own_time = has_several_parts = True
 
     def __init__(self, source: KafkaSource, since: str | None, until: str | None) -> None:
         self._source = source

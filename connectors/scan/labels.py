@@ -48,10 +48,9 @@ class LabelCheck:
         self._incidents: dict[str, list[Alert]] = defaultdict(list)
         self._sources: dict[str, int] = {}
 
-    def see_events(self, events: Batch) -> None:
-        self._anomalies.append(events[is_anomalous(events.column(self._column))])
-
-    def see_output(self, output: Output) -> None:
+    def see(self, events: Batch, output: Output) -> None:
+        if len(events):
+            self._anomalies.append(events[is_anomalous(events.column(self._column))])
         for run in output.scored:
             if run.events is not None:
                 self._scored[run.monitor].append(

@@ -12,6 +12,7 @@ from connectors.cli.terminal import incident_lines, live_line, say
 from connectors.files.dead_letters import as_line, where
 from connectors.files.replacing import replacing
 from connectors.files.scores_file import ScoresFile
+from connectors.scan.inputs import Input
 from stream.output import Alert, Output
 
 _DEAD_LETTERS_SHOWN = 5
@@ -32,11 +33,10 @@ class Destinations:
 class Results:
     """The files take their places only when `closing` unwinds without an error."""
 
-    def __init__(
-        self, to: Destinations, closing: ExitStack, is_live: bool, several_sources: bool
-    ) -> None:
+    def __init__(self, to: Destinations, closing: ExitStack, source: Input, is_dated: bool) -> None:
         self.dead_letters = 0
-        self._is_live = is_live
+        self._is_live, self._is_dated = source.is_stream, is_dated
+        self._last_notes: dict[str, str] = {}
         self._alerts_file = to.alerts and closing.enter_context(replacing(to.alerts))
         self._dead_file = to.dead_letters and closing.enter_context(replacing(to.dead_letters))
         self._report_file = to.report and closing.enter_context(replacing(to.report))
@@ -45,7 +45,7 @@ class Results:
         if to.scores:
             as_parquet = to.scores.suffix.lower() == ".parquet"
             file = closing.enter_context(replacing(to.scores))
-            self._scores = ScoresFile(file, as_parquet, several_sources)
+            self._scores = ScoresFile(file, as_parquet, source.has_several_parts)
             closing.callback(self._scores.close)
 
     def take(self, output: Output) -> None:
@@ -60,7 +60,10 @@ class Results:
             say(f"skipped {where(letter)}: {letter.reason}")
         self.dead_letters += len(output.dead_letters)
         for notice in output.notices:
-            say(f"note: {notice['monitor']}: {notice['summary']}")
+            monitor, summary = notice["monitor"], notice["summary"]
+            if self._last_notes.get(monitor) != summary:
+                self._last_notes[monitor] = summary
+                say(f"note: {monitor}: {summary}")
         self._print(output.alerts)
 
     def write_report(self, statuses: list[dict[str, Any]]) -> None:
@@ -74,6 +77,9 @@ class Results:
             lines = list(map(live_line, alerts))
         else:
             ended = (alert for alert in alerts if alert["status"] == "resolved")
-            lines = list(map(incident_lines, sorted(ended, key=lambda alert: alert["opened"])))
+            lines = [
+                incident_lines(alert, self._is_dated)
+                for alert in sorted(ended, key=lambda alert: alert["opened"])
+            ]
         if lines:
             print(*lines, sep="\n", flush=True)
