@@ -29,7 +29,7 @@ def show(
     start = time.time() // 10 * 10
     config, journal = parse_config(monitors_yaml()), Journal(None, [_TERMINAL])
     until = None if seconds is None else seconds + int(time.time() - start)
-    service = LocalService(config, journal, lambda: DemoFeed(start, until, seed), optional=True)
+    service = LocalService(config, journal, lambda: DemoFeed(start, until, seed), is_demo=True)
     with ExitStack() as stack:
         try:
             url = stack.enter_context(serving(service, http or config.http, token))

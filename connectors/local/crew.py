@@ -38,6 +38,7 @@ class Crew:
         self.statuses: list[dict[str, Any]] = []
         self.last_turn = time.monotonic()
         self.latency = 0.0
+        self.caught_up = threading.Event()
         self._config, self._skipped = config, skipped
         self._questions: queue.SimpleQueue[tuple[str, dict[str, Any], Future[Any]]]
         self._questions = queue.SimpleQueue()
@@ -67,7 +68,9 @@ class Crew:
             if len(events):
                 last_event = time.monotonic()
                 self.latency = last_event - arrived
-            elif arrived - max(last_event, self._ticked) >= _TICK_SECONDS:
+                continue
+            self.caught_up.set()
+            if arrived - max(last_event, self._ticked) >= _TICK_SECONDS:
                 self._ticked = arrived
                 for lane in self.lanes.values():
                     lane.tick(int((arrived - last_event) * SECOND))

@@ -41,7 +41,8 @@ def _may_be_slow(settings: MonitorSettings) -> bool:
 class LocalService:
     """`new_feed` starts a pass over the source. Without a `folder`, dead letters are only counted.
 
-    If `optional` is set, a monitor that cannot be built is left out instead of stopping the rest.
+    With `is_demo`, monitors start one at a time, so that on a first run the first alert does not
+    wait for every kernel to compile, and one that cannot be built is left out.
     """
 
     def __init__(
@@ -50,11 +51,11 @@ class LocalService:
         journal: Journal,
         new_feed: Callable[[], Feed],
         folder: Path | None = None,
-        optional: bool = False,
+        is_demo: bool = False,
     ) -> None:
         self.monitors = dict(config.monitors)
         self.alert_log = journal
-        self._config, self._folder, self._optional = config, folder, optional
+        self._config, self._folder, self._is_demo = config, folder, is_demo
         self._lock = threading.RLock()
         self._controls = {name: Controls(settings) for name, settings in self.monitors.items()}
         self._commands: dict[str, dict[int, Command]] = {name: {} for name in self.monitors}
@@ -70,7 +71,10 @@ class LocalService:
 
         slow = [name for name, each in self.monitors.items() if _may_be_slow(each)]
         fast = [name for name in self.monitors if name not in slow]
-        groups = filter(None, [fast, *([name] for name in slow)])
+        groups = [fast] if fast and not is_demo else [[name] for name in fast]
+        groups += [
+            [name] for name in sorted(slow, key=lambda name: self.monitors[name].kind != "graph")
+        ]
         self._crews = {
             Crew(config, new_feed(), None if number else self._skip): names
             for number, names in enumerate(groups)
@@ -90,8 +94,10 @@ class LocalService:
                 threading.Thread(target=self._run_crew, args=(crew, stop), daemon=True)
                 for crew in self._crews
             ]
-            for thread in threads:
+            for crew, thread in zip(self._crews, threads, strict=True):
                 thread.start()
+                if self._is_demo:
+                    crew.caught_up.wait()
             for thread in threads:
                 thread.join()
         if self._failure:
@@ -169,6 +175,8 @@ class LocalService:
         except BaseException as error:
             self._failure = self._failure or error
             stop.set()
+        finally:
+            crew.caught_up.set()
 
     def _add_lane(self, crew: Crew, name: str) -> None:
         try:
@@ -176,7 +184,7 @@ class LocalService:
             lane = DurableLane(name, self._config, self.alert_log, commands, self._publish)
             crew.lanes[name] = lane
         except InputError as error:
-            if not self._optional:
+            if not self._is_demo:
                 raise
             _log.warning("going on without %s", error)
             self.monitors = {key: each for key, each in self.monitors.items() if key != name}
