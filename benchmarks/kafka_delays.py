@@ -55,7 +55,7 @@ class Traffic:
     def _produce(self) -> None:
         normal, began = messages(50_000), time.time()
         with KafkaProducer(
-            bootstrap_servers=self._broker.address, metrics_enabled=False
+            bootstrap_servers=self._broker.address, metrics_enabled=False, linger_ms=2
         ) as producer:
             for number in itertools.count():
                 if self._done.wait(max(began + number / _PER_SECOND - time.time(), 0)):
@@ -71,7 +71,7 @@ class Traffic:
             f"{self._name}-alerts",
             bootstrap_servers=self._broker.address,
             isolation_level="read_committed",
-            fetch_max_wait_ms=10,
+            fetch_max_wait_ms=100,
         ) as consumer:
             while not self._done.is_set():
                 for record in itertools.chain(*consumer.poll(100).values()):

@@ -70,10 +70,7 @@ class Writer(KafkaProducer):
     ) -> dict[TopicPartition, int]:
         """Returns the offset of the last record written to each partition."""
         self.begin_transaction()
-        futures = [
-            self.send(each.topic, each.value, each.key, partition=each.partition)
-            for each in transaction.records
-        ]
+        futures = self._send_together(transaction.records)
         last = {}
         # kafka-python can report a commit after a failed send, so every send is checked first.
         for record, future in zip(transaction.records, futures, strict=True):
@@ -86,6 +83,17 @@ class Writer(KafkaProducer):
         self._finish(manager.send_offsets_to_transaction(transaction.offsets, identity))
         self._finish(manager.begin_commit())
         return last
+
+    def _send_together(self, records: list[Record]) -> list[Any]:
+        """Woken by the first record, the sender would make each round trip twice."""
+        for topic in {record.topic for record in records}:
+            self.partitions_for(topic)
+        self._sender.wakeup = lambda: None
+        try:
+            return [self.send(it.topic, it.value, it.key, partition=it.partition) for it in records]
+        finally:
+            del self._sender.wakeup
+            self._sender.wakeup()
 
     def _finish(self, step: Any) -> None:
         self._sender.wakeup()
