@@ -266,6 +266,10 @@ class InductiveMonitor(Monitor):
         for half in (first, ~first):
             raw[half] = self._score(self._fit(rows[~half]), rows[half])
         self.calibrator.reset(raw)
+        # Where rows are mostly duplicates, their one score differs by chance from fit to fit.
+        own = self._score(self.model, rows)
+        if np.median(own) > self.calibrator.score_at(0.15):
+            self.calibrator.reset(own)
 
     def _refit(self, old: Model) -> None:
         """Refits without the latest rows, which then show whether the calibration still holds."""
