@@ -8,6 +8,7 @@ from stream.units import SECOND, parse_duration
 
 LOWEST_FOR_A_BUDGET = 1.0
 """However slow the traffic, a budget flags at most one normal item in ten."""
+_HIGHEST = 1e6
 
 
 @dataclass(frozen=True)
@@ -33,11 +34,11 @@ class Threshold:
                     return cls(text, alerts_per_second=number * SECOND / parse_duration(period))
                 if not slash and count.endswith("%") and number < 100:
                     return cls(text, surprise=-math.log10(number / 100))
-                if "%" not in count and number >= LOWEST_FOR_A_BUDGET:
+                if "%" not in count and LOWEST_FOR_A_BUDGET <= number <= _HIGHEST:
                     return cls(text, surprise=number)
         except (ValueError, ZeroDivisionError):
             pass
         raise InputError(
             f"{text!r} is not a threshold; write a budget (1/hour), a share (0.01%) "
-            "or a surprise of 1 or more (6)"
+            "or a surprise from 1 to a million (6)"
         )
