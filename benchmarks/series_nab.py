@@ -1,5 +1,6 @@
 """The Numenta Anomaly Benchmark's standard profile, scored from firing alerts."""
 
+import itertools
 import json
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +14,7 @@ from stream.batch import Batch
 from stream.lane import Lane
 from stream.monitors.kinds import monitor_settings
 
-THRESHOLDS = [2.6, 2.8, 3.0, 3.2, 3.5, 4.0, 6.0, 12.0]
+THRESHOLDS = [2.6, 2.7, 2.8, 2.9, 3.0, 3.1, 3.2, 3.3, 3.5, 4.0, 6.0]
 FALSE_ALERT_COST = 0.11
 
 
@@ -64,12 +65,12 @@ def earned(series: Labelled, rows: list[int]) -> float:
     return sum(best.values()) + len(best) + FALSE_ALERT_COST * penalty
 
 
-def alert_rows(series: Labelled, threshold: float, detector: str) -> list[int]:
+def alert_rows(series: Labelled, threshold: float, detector: str, skipped: int = 0) -> list[int]:
     settings = monitor_settings(
         kind="series", value="value", threshold=threshold, detector=detector
     )
     lane = Lane("nab", settings)
-    output = lane.process(Batch.of({"value": series.values}, series.seconds))
+    output = lane.process(Batch.of({"value": series.values[skipped:]}, series.seconds[skipped:]))
     firing = (a for a in output.extend(lane.finish()).alerts if a["status"] == "firing")
     times = np.array([alert["time"].removesuffix("Z") for alert in firing], "datetime64[us]")
     # An alert on silence has no row of its own, and counts at the next one.
@@ -93,12 +94,14 @@ def main() -> None:
     options.add_argument("--detectors", nargs="+", default=["auto"])
     chosen = options.parse_args()
     corpus, rows = load(chosen.data / "nab"), []
-    for detector in chosen.detectors:
+    # A later start shows how much of the score is luck.
+    for detector, skipped in itertools.product(chosen.detectors, (0, 25, 50, 100)):
         points = [
-            [earned(s, alert_rows(s, limit, detector)) for s in corpus] for limit in THRESHOLDS
+            [earned(s, alert_rows(s, limit, detector, skipped)) for s in corpus]
+            for limit in THRESHOLDS
         ]
         best, score, held_out = summarise(corpus, np.array(points))
-        rows.append([detector, THRESHOLDS[best], score, held_out])
+        rows.append([f"{detector}, from row {skipped}", THRESHOLDS[best], score, held_out])
     published = json.loads((chosen.data / "nab/results/these_files_results.json").read_text())
     for name in ("ARTime", "numenta", "contextOSE", "randomCutForest"):
         rows.append([f"{name}, published", "", published[name]["standard"], ""])

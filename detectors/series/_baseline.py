@@ -15,7 +15,8 @@ PERIODS = (0, DAY, WEEK)
 _WIDTHS = (0, HOUR // 4, HOUR)
 _CELLS = (0, 96, 168)
 _FIRST_CELL = (0, 0, 96)
-LEVEL_GAIN = 1 / 128
+LEVEL_GAIN = 1 / 256
+_PROFILE_GAIN = 1 / 10
 _SLOPE_MEMORY = 8192
 _CLEARLY_BETTER = 0.93
 
@@ -38,6 +39,7 @@ BASELINE = record(
     cells=("u2", sum(_CELLS)),
     origin="f8",
     slope="f8",
+    owed="f4",  # The growth that was due while the level was held.
     born="i8",
     leader="i1",
 )
@@ -55,7 +57,7 @@ def _end_visit(baseline: Record, kind: int) -> None:
     forecast = baseline.forecasts[kind]
     if forecast.pending:
         known, mean = _read(baseline, kind, forecast.cell), forecast.sum / forecast.pending
-        gain = max(1 / (forecast.cycle + 1), 0.2)
+        gain = max(1 / (forecast.cycle + 1), _PROFILE_GAIN)
         if forecast.cycle == 1 and abs(mean) > 3 * forecast.error:
             gain = 1.0  # The first cycle was copied with its anomalies. This visit was normal.
         value = np.float32(mean if np.isnan(known) else known + gain * mean)
@@ -108,6 +110,22 @@ def predict(baseline: Record, local: int) -> None:
 
 
 @inner
+def owe_growth(baseline: Record, noise: float) -> None:
+    """Only a slope that is clearly more than noise. Learning a point cancels the debt."""
+    if abs(baseline.slope) * baseline.forecasts[PLAIN].seen > 4 * noise:
+        baseline.owed += baseline.slope
+
+
+@inner
+def catch_up(baseline: Record, value: float) -> None:
+    """Growth may or may not have gone on during an anomaly, so the line takes what fits."""
+    plain = baseline.forecasts[PLAIN]
+    growth = _agreed(baseline.owed, value - plain.value)
+    plain.level, plain.value = plain.level + growth, plain.value + growth
+    baseline.owed -= growth
+
+
+@inner
 def learn_profiles(baseline: Record, value: float, cleaned: float) -> None:
     """A cell's first visit takes the `value` as it is. Later ones take it `cleaned`, if not NaN."""
     for kind in (DAILY, WEEKLY):
@@ -123,7 +141,7 @@ def learn_profiles(baseline: Record, value: float, cleaned: float) -> None:
 @inner
 def learn_levels(baseline: Record, value: float) -> None:
     plain = baseline.forecasts[PLAIN]
-    plain.seen = min(plain.seen + 1, _SLOPE_MEMORY)
+    plain.seen, baseline.owed = min(plain.seen + 1, _SLOPE_MEMORY), 0.0
     count, error = plain.seen + 1.0, value - plain.value
     # The gains of a least-squares line through every point so far, until the level's is too slow.
     plain.level += baseline.slope + error * max((4 * count - 2) / (count * (count + 1)), LEVEL_GAIN)
@@ -181,6 +199,7 @@ def note_departure(baseline: Record, value: float, gain: float) -> None:
 @inner
 def rebase(baseline: Record) -> None:
     """Moves every level to where the series has been during its anomaly."""
+    baseline.owed = 0.0
     for kind in range(WEEKLY + 1):
         forecast = baseline.forecasts[kind]
         forecast.level += forecast.departure

@@ -24,7 +24,7 @@ FIT = record(
 """Scratch space: a ladder as it stands at one point."""
 _EULER = 0.5772
 _NATS = tuple(math.log(block) + _EULER for block in BLOCKS)
-_NORMAL = (1.42, 2.35, 3.04, 3.63)
+NORMAL = (1.42, 2.35, 3.04, 3.63)
 """The rungs of standard normal noise. No tail is taken to be lighter."""
 _MEMORY = (32, 16, 8, 4)
 """How many blocks each rung averages."""
@@ -37,15 +37,15 @@ def fit_ladder(ladder: Record, age: int, noise: float, fit: Record) -> None:
     The caller sets two fields of `fit`: `span`, the points that make one independent value, and
     `wildness`, from 0 for normal noise to 1 for heavy tails.
     """
-    peak, scale, fit.age = 0.0, max(ladder.mean[0] / _NORMAL[0], noise), age
-    fit.height[0], fit.nats[0] = scale * _NORMAL[0], _NATS[0]
+    peak, scale, fit.age = 0.0, max(ladder.mean[0] / NORMAL[0], noise), age
+    fit.height[0], fit.nats[0] = scale * NORMAL[0], _NATS[0]
     for rung in range(1, RUNGS):
         peak, blocks = max(peak, ladder.peak[rung]), min(age // BLOCKS[rung], _MEMORY[rung] - 1)
         if blocks:
             height, part = ladder.mean[rung] + max(peak - ladder.mean[rung], 0) / (blocks + 1), 1.0
         else:  # The first block of this length is under way, and counts as a shorter one.
             height, part = peak, math.log(max(age + 1, 9) / BLOCKS[rung - 1]) / math.log(8)
-        fit.normal = _NORMAL[rung - 1] + part * (_NORMAL[rung] - _NORMAL[rung - 1])
+        fit.normal = NORMAL[rung - 1] + part * (NORMAL[rung] - NORMAL[rung - 1])
         scale = max(height / fit.normal, scale * (1 + 0.15 * part * fit.wildness))
         fit.height[rung], fit.top = scale * fit.normal, rung
         fit.nats[rung] = _NATS[rung - 1] + part * (_NATS[rung] - _NATS[rung - 1])
@@ -60,7 +60,7 @@ def _curve(fit: Record) -> tuple[float, float, float]:
     The power is about 1.6 for a normal tail, 1 for an exponential one and less for heavier ones.
     """
     rise = max(
-        math.log(fit.height[fit.top] / fit.height[0]), math.log(fit.normal / _NORMAL[0]) + 0.1
+        math.log(fit.height[fit.top] / fit.height[0]), math.log(fit.normal / NORMAL[0]) + 0.1
     )
     power = 1.1 * ((math.log(fit.nats[fit.top] / fit.nats[0]) + 0.1) / rise) ** 2
     weight = max(fit.nats[fit.top] - math.log(fit.span), 1.5) * (1 - 0.4 * fit.wildness)

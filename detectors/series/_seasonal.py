@@ -8,6 +8,7 @@ from detectors.arrays import Floats, kernel
 from detectors.series import _baseline, _signs
 from detectors.series._baseline import BASELINE, DAILY, LEVEL_GAIN, PLAIN
 from detectors.series._contract import SeriesDetector
+from detectors.series._doubt import DOUBT, believed, claimed, count_overruns
 from detectors.series._episodes import (
     HELD,
     HOUR,
@@ -29,6 +30,7 @@ from detectors.series._table import Record, Records, inner, record
 MODEL = record(
     baseline=BASELINE,
     tracks=TRACKS,
+    doubt=DOUBT,
     hours=("f4", 24),  # Relative variance by hour of the day. Until warm, the first values.
     strikes=("i1", 24),  # Days in a row on which that hour was anomalous.
     struck="?",
@@ -128,11 +130,14 @@ def _read(model: Record, episode: Record, point: Record, now: Record) -> float:
     """Reads the signs, and returns the expected value."""
     baseline, tracks = model.baseline, model.tracks
     _baseline.predict(baseline, point.local)
+    _baseline.catch_up(baseline, model.last)
     now.spread = _hourly_spread(model, point.local)
     usual_error = np.inf if point.outage and episode.points else 3 * tracks.noise * now.spread
     chosen = _baseline.choose(baseline, model.last, usual_error)
     forecast = baseline.forecasts[chosen]
-    now.floor = least_noise(forecast.value, point.grain, model.flatness) / now.spread
+    # Where a series mostly rests, a tenth of its usual step is as nothing, even the other way.
+    grain = max(point.grain, 0.1 * model.flatness**4 * tracks.jitter / (1.001 - model.flatness))
+    now.floor = least_noise(forecast.value, grain, model.flatness) / now.spread
     residual, source = (model.last - forecast.value) / now.spread, chosen + 4 * forecast.cycle
     if source != model.source and not episode.points:
         tracks.previous = residual  # Residuals of different forecasts do not follow one another.
@@ -146,18 +151,21 @@ def _read(model: Record, episode: Record, point: Record, now: Record) -> float:
 
 
 @inner
-def _score(model: Record, point: Record, now: Record, verdict: Record) -> None:
-    readings, lead = now.readings, 0
+def _score(model: Record, episode: Record, point: Record, now: Record, verdict: Record) -> None:
+    readings, lead, age = now.readings, 0, model.tracks.age
     for sign in range(SIGNS):
         if readings[sign].nats - COSTS[sign] > readings[lead].nats - COSTS[lead]:
             lead = sign
     nats = readings[lead].nats - COSTS[lead]
-    if lead != DRIFT and readings[POINT].nats - COSTS[POINT] > point.limit * LN10:
+    if not point.frozen and not episode.refused:
+        count_overruns(model.doubt, age, nats)
+    nats, limit = believed(model.doubt, age, nats), claimed(model.doubt, age, point.limit * LN10)
+    if lead != DRIFT and readings[POINT].nats - COSTS[POINT] > limit:
         lead = POINT  # The plainest account that is enough.
     verdict.cause, verdict.change = CAUSES[lead], readings[lead].value * now.spread
     # No events is not a stuck value, and neither is a series that mostly repeats itself.
     if model.run and model.flatness < 0.5 and (model.last or not point.grain):
-        stuck = math.log(model.tracks.age + 1) * model.run / (1.5 * model.longest_run + 4) - 2
+        stuck = math.log(age + 1) * model.run / (1.5 * model.longest_run + 4) - 2
         if stuck > min(nats, point.limit * LN10):
             verdict.cause, verdict.change = STUCK, readings[POINT].value * now.spread
         nats = max(nats, stuck)
@@ -167,7 +175,7 @@ def _score(model: Record, point: Record, now: Record, verdict: Record) -> None:
     centre = model.last - readings[sign].value * now.spread
     for way in (-1.0, 1.0):
         _signs.fit_sign(model.tracks, sign, way, now.floor, now.fit)
-        reach = now.spread * height_at(now.fit, point.limit * LN10 + COSTS[sign])
+        reach = now.spread * height_at(now.fit, limit + COSTS[sign])
         verdict.low, verdict.high = verdict.high, centre + way * reach
 
 
@@ -177,7 +185,7 @@ def _settle(model: Record, point: Record, now: Record, cause: int) -> None:
     _baseline.rebase(model.baseline)
     ratio = (model.unrest + now.floor) / (1.3 * tracks.jitter + now.floor)
     ratio = max(ratio, 0.01 if cause == SHAPE else 1.0) if abs(math.log(ratio)) > 0.5 else 1.0
-    _signs.rescale(tracks, ratio, ratio)
+    _signs.rescale(tracks, ratio, ratio, model.unrest + now.floor)
     tracks.roughness = tracks.jitter = max(tracks.jitter, model.unrest / 2)
     tracks.noise = max(tracks.noise, tracks.jitter)
     model.longest_run, model.left_at = max(model.longest_run, 1000.0 * model.run), point.time
@@ -202,8 +210,10 @@ def _hold(model: Record, episode: Record, point: Record, now: Record, policy: Po
     is_habit = model.strikes[model.hour] >= 2 and point.time - episode.opened < 12 * HOUR
     is_habit = is_habit and policy.new_normal <= _NEVER and not episode.refused
     _baseline.learn_profiles(model.baseline, model.last, model.last if is_habit else np.nan)
-    if is_habit:
-        _learn_hour(model, now.readings[POINT].value * now.spread, now.step)
+    if is_habit and model.tracks.square > 0:
+        # A job seldom starts on the minute, so its whole hour makes room for it.
+        variance = (now.readings[POINT].value * now.spread) ** 2 / (2 * model.tracks.square)
+        model.hours[model.hour] = max(model.hours[model.hour], min(variance, 1e8))
 
 
 @inner
@@ -219,6 +229,9 @@ def _learn(model: Record, point: Record, now: Record, expected: float) -> None:
     _learn_hour(model, _signs.capped(now.readings[INNOVATION]) * now.spread, now.step)
     model.flatness += ((model.run > 0) - model.flatness) / min(model.seen, 1024)
     tracks.drift += LEVEL_GAIN * residual - min(now.step / (4 * WEEK), 1 / 8192) * tracks.drift
+    if tracks.drift * baseline.slope < 0:  # Growth that merely slows is no trend.
+        excused = min(abs(baseline.slope) / now.spread, abs(tracks.drift))
+        tracks.drift += math.copysign(excused, baseline.slope)
     if abs(tracks.drift + tracks.slow) < tracks.noise / 2:
         model.left_at = point.time
     leader = baseline.forecasts[baseline.leader]
@@ -267,9 +280,11 @@ def follow(
             continue
         means = tracks.fast, tracks.slow, tracks.roughness
         verdict.expected = _read(model, episode, point, now)
-        _score(model, point, now, verdict)
+        _score(model, episode, point, now, verdict)
         status = _follow_anomaly(model, episode, point, now, policy, verdict)
         tracks.previous, model.seen = now.readings[POINT].value, model.seen + 1
+        if not point.outage:
+            _baseline.owe_growth(model.baseline, tracks.noise * now.spread)
         if point.frozen:
             tracks.fast, tracks.slow, tracks.roughness = means
         elif status == SETTLED:

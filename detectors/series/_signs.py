@@ -4,7 +4,16 @@ import math
 
 from detectors.series._baseline import LEVEL_GAIN
 from detectors.series._episodes import JUMP, SHAPE, SHIFT, SPIKE, TREND
-from detectors.series._ladder import BLOCKS, LADDER, RUNGS, end_block, fit_ladder, height_at, rarity
+from detectors.series._ladder import (
+    BLOCKS,
+    LADDER,
+    NORMAL,
+    RUNGS,
+    end_block,
+    fit_ladder,
+    height_at,
+    rarity,
+)
 from detectors.series._table import Record, Records, inner, record
 
 POINT, INNOVATION, FAST, SLOW, DRIFT, ROUGHNESS = range(6)
@@ -197,8 +206,11 @@ def learn_noise(tracks: Record, readings: Records) -> None:
 
 
 @inner
-def rescale(tracks: Record, ratio: float, fresh_ratio: float) -> None:
-    """Starts the means again, where residuals and innovations are these times their old size."""
+def rescale(tracks: Record, ratio: float, fresh_ratio: float, noise: float) -> None:
+    """Starts the means again, where residuals and innovations are these times their old size.
+
+    No rung rises past that of this much normal `noise`: old spikes say nothing of new ones.
+    """
     tracks.noise = min(tracks.noise * ratio, _LARGEST)
     tracks.roughness = tracks.jitter = min(tracks.jitter * fresh_ratio, _LARGEST)
     tracks.square = min(tracks.square * ratio**2, _LARGEST**2)
@@ -209,14 +221,15 @@ def rescale(tracks: Record, ratio: float, fresh_ratio: float) -> None:
         ladder = tracks.ladders[side]
         factor = fresh_ratio if _is_of_innovations(_sign(side)) else ratio
         for rung in range(RUNGS):
-            ladder.mean[rung] = min(ladder.mean[rung] * factor, _LARGEST)
-            ladder.peak[rung] = min(ladder.peak[rung] * factor, _LARGEST)
+            most = min(noise * NORMAL[rung], _LARGEST)
+            ladder.mean[rung] = min(ladder.mean[rung] * factor, max(ladder.mean[rung], most))
+            ladder.peak[rung] = min(ladder.peak[rung] * factor, max(ladder.peak[rung], most))
 
 
 @inner
 def grow_young(tracks: Record, ratio: float) -> None:
     """A cycle now explains what was taken for noise, so the noise is soon to be learned again."""
-    rescale(tracks, ratio, 1.0)
+    rescale(tracks, ratio, 1.0, 0.0)
     tracks.age, tracks.lagged = 5 * BLOCKS[0], tracks.square / 2
     for side in range(_SIDES):
         for rung in range(1, RUNGS):

@@ -133,6 +133,34 @@ def test_steady_growth_is_normal_and_hides_nothing(amplitude):
     assert places(watch(values, STEP), STEP, after=2 * PER_DAY if amplitude else 0) == [3000]
 
 
+@pytest.mark.parametrize("size", [30, -30])
+def test_an_anomaly_on_steady_growth_ends_when_the_series_is_back_on_its_line(size):
+    values = noise(2000) + 0.1 * np.arange(2000)
+    values[1200:1400] += size
+    output = watch(values, step=1)
+    assert [place(alert, 1) for alert in output.alerts] == [1200, 1402]
+
+
+def test_growth_that_levels_off_is_no_trend():
+    values = noise(12_000) + 20 * (1 - np.exp(-np.arange(12_000) / 3000))
+    assert not places(watch(values))
+
+
+def test_a_series_that_wakes_up_is_neither_stuck_in_an_incident_nor_blind():
+    rng = np.random.default_rng(0)
+    values = rng.uniform(1, 2, 3000) * (rng.random(3000) < 0.1) * (np.arange(3000) > 500)
+    values[2500] = 20
+    assert places(watch(values, STEP), STEP, after=1000) == [2500]
+
+
+def test_noise_that_wanders_on_every_time_scale_stays_near_its_budget():
+    rng, raised = np.random.default_rng(0), 0
+    for _ in range(10):
+        steps = rng.standard_t(2, 10_000) * (rng.random(10_000) < 0.02)
+        raised += len(places(watch(noise(10_000) + steps.cumsum(), threshold="1/day")))
+    assert raised <= 3 * 10 * 10_000 / 1440
+
+
 def test_a_stuck_sensor_alerts_until_it_moves():
     values = noise(2000)
     values[1000:1400] = values[1000]
@@ -190,6 +218,13 @@ def test_a_new_daily_job_alerts_for_some_days_and_is_then_learned():
     values[8:, 24:30] += 40
     days = [at // PER_DAY for at in places(watch(values.ravel(), STEP), STEP, 2 * PER_DAY)]
     assert days[:2] == [8, 9] and days[-1] < 14
+
+
+def test_a_nightly_spike_that_starts_at_any_minute_of_its_hour_is_learned():
+    values = noise(14 * PER_DAY).reshape(14, -1)
+    values[np.arange(14), 36 + np.random.default_rng(0).integers(12, size=14)] += 60
+    values[13, 150] += 60
+    assert places(watch(values.ravel(), STEP), STEP, 6 * PER_DAY) == [13 * PER_DAY + 150]
 
 
 def test_one_entity_going_quiet_alerts_and_rare_events_do_not():
