@@ -3,6 +3,8 @@
 import json
 import re
 import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import cycle
 from pathlib import Path
 from typing import Any
@@ -11,7 +13,7 @@ import httpx
 import msgspec
 import numpy as np
 import psutil
-from kafka import KafkaAdminClient, errors
+from kafka import KafkaAdminClient, KafkaProducer, errors
 from kafka.net.compat import KafkaNetClient
 from kafka.protocol.producer import ProduceRequest
 from kafka.record.memory_records import MemoryRecordsBuilder
@@ -45,6 +47,19 @@ class Flood:
             response = self._client.send_and_receive(1, request)
             if error := response.responses[0].partition_responses[0].error_code:
                 raise errors.for_code(error)
+
+
+@contextmanager
+def held_back(broker: Broker, topic: str, partitions: int) -> Iterator[None]:
+    """An open transaction hides what is sent meanwhile, so readers meet it as one backlog."""
+    producer = KafkaProducer(bootstrap_servers=broker.address, transactional_id="held-back")
+    producer.init_transactions()
+    producer.begin_transaction()
+    for number in range(partitions):
+        producer.send(topic, b"{}", partition=number).get(30)
+    yield
+    producer.abort_transaction()
+    producer.close()
 
 
 def _batch(values: list[bytes]) -> bytes:

@@ -18,6 +18,7 @@ from benchmarks.kafka_load import (
     consumed,
     cpu_seconds_of,
     create_source,
+    held_back,
     write_config,
 )
 from tests.kafka.broker import Broker, wait_for
@@ -41,7 +42,7 @@ class Bench:
 
             def await_scores(total: int) -> None:
                 while sum(each.metric("events_total") for each in services) < total:
-                    time.sleep(0.5)
+                    time.sleep(0.2)
 
             processes = [each.process for each in services]
             return self._rates(name, processes, 40_000 * workers, count, await_scores)
@@ -67,18 +68,16 @@ class Bench:
         count: int,
         await_scores: Callable[[int], None],
     ) -> Rates:
-        def drain(more: int, total: int) -> float:
-            began = time.perf_counter()
-            self._flood.send(name, PARTITIONS, more)
+        def drain(more: int, total: int) -> Rates:
+            with held_back(self._broker, name, PARTITIONS):
+                self._flood.send(name, PARTITIONS, more)
+                began, spent = time.perf_counter(), cpu_seconds_of(processes)
             wait_for(lambda: consumed(self._admin, name) >= total - PARTITIONS, 600, name)
-            seconds = time.perf_counter() - began
             await_scores(total)
-            return seconds
+            return more / (time.perf_counter() - began), more / (cpu_seconds_of(processes) - spent)
 
         drain(warm_up, warm_up)
-        before = cpu_seconds_of(processes)
-        seconds = drain(count, warm_up + count)
-        return count / seconds, count / (cpu_seconds_of(processes) - before)
+        return drain(count, warm_up + count)
 
 
 def main() -> None:

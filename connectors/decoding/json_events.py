@@ -19,6 +19,8 @@ from stream.output import DeadLetter
 MAX_MESSAGE_BYTES = 32 * 2**20
 MAX_DEPTH = 256
 _MAX_NAMES_SEEN = 10_000
+_BLOCK = 4_096
+"""Messages whose parsed values stay in the cache while each field is picked out of them."""
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _FAULTS = (ValueError, RecursionError)
 
@@ -62,6 +64,21 @@ class JsonDecoder:
         return self._dated(Decoded(columns, source, positions), positions, fallback_time)
 
     def columns(self, messages: Sequence[bytes], source: Source, positions: Any) -> Decoded:
+        blocks = (slice(at, at + _BLOCK) for at in range(0, len(messages) or 1, _BLOCK))
+        parts = [self._block(messages[rows], source, positions[rows]) for rows in blocks]
+        if len(parts) == 1:
+            return parts[0]
+        kept = np.concatenate([part.positions for part in parts])
+        rows = np.flatnonzero(np.isin(positions, kept)) if len(kept) < len(messages) else None
+        return Decoded(
+            {name: Column.concat([part.columns[name] for part in parts]) for name in self._fields},
+            source,
+            kept,
+            [letter for part in parts for letter in part.dead_letters],
+            lambda row: bytes(messages[row if rows is None else rows[row]]),
+        )
+
+    def _block(self, messages: Sequence[bytes], source: Source, positions: Any) -> Decoded:
         dead_letters: list[DeadLetter] = []
         try:
             if max(map(len, messages), default=0) > 2 * MAX_DEPTH:

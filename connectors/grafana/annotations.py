@@ -1,6 +1,7 @@
 """Marks incidents and threshold changes on Grafana's graphs."""
 
 import html
+import json
 from datetime import datetime
 from typing import Any
 
@@ -9,6 +10,9 @@ from connectors.deployment import Deployment
 from connectors.grafana.connection import classified, connect
 from connectors.sinks.base import Alert, Receiver
 from stream.units import to_instant
+
+_MAX_TAG, _MAX_TAGS = 100, 500
+"""Characters that Grafana takes in one tag, and by default in all of an annotation's."""
 
 
 class Annotator(Receiver):
@@ -28,7 +32,8 @@ class Annotator(Receiver):
         about = f" {alert['entity']}" if alert.get("entity") else ""
         text = f"{alert['monitor']}{about}: {alert['summary']}{runbook}"
         tags = ["incident", f"monitor:{alert['monitor']}", f"severity:{alert['severity']}"]
-        self._mark(f"id:{alert['incident']}", tags + _label_tags(alert), text, start, end)
+        tags += [f"{name}:{value}"[:_MAX_TAG] for name, value in alert.get("labels", {}).items()]
+        self._mark(f"id:{alert['incident']}", tags, text, start, end)
 
     def refresh(self, deployment: Deployment) -> None:
         for name, settings in deployment.monitors.items():
@@ -51,10 +56,13 @@ class Annotator(Receiver):
             marked.add(at)
 
     def _mark(self, own_tag: str, tags: list[str], text: str, start: int, end: int) -> None:
+        tags = ["oddwatch", own_tag, *tags]
+        while len(json.dumps(tags)) > _MAX_TAGS:
+            tags.pop()
         annotation = {
             "time_from": start // 1000,
             "time_to": end // 1000,
-            "tags": ["oddwatch", *tags, own_tag],
+            "tags": tags,
             "text": html.escape(text),  # Grafana shows it as HTML.
         }
         with classified():
@@ -62,7 +70,3 @@ class Annotator(Receiver):
                 self._annotations.update_annotation(found[0]["id"], **annotation)
             else:
                 self._annotations.add_annotation(**annotation)
-
-
-def _label_tags(alert: Alert) -> list[str]:
-    return [f"{name}:{value}"[:100] for name, value in alert.get("labels", {}).items()]

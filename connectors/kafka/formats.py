@@ -10,7 +10,7 @@ from msgspec import json
 from connectors.decoding.json_events import JsonDecoder
 from connectors.decoding.times import TimeField
 from connectors.kafka.records import Messages
-from connectors.kafka.registry import HEADER_BYTES, SchemaRegistry, payload_of
+from connectors.kafka.registry import SchemaRegistry, is_framed, payload_of
 from connectors.kafka.schemas import require
 from connectors.kafka.settings import KafkaSource
 from stream.batch import Batch, Source, origin_of
@@ -77,9 +77,10 @@ class Formats:
             return messages, values, letters
         convert = payload_of if format_name == "json-schema" else self._from_registry
         texts, kept = [], np.ones(len(values), bool)
+        framed = _framed(messages, values, "__value_schema_id")
         for row, (offset, value) in enumerate(zip(messages.offsets.tolist(), values, strict=True)):
             try:
-                texts.append(convert(value))
+                texts.append(convert(framed[row]))
             except (ValueError, TypeError, RecursionError, OverflowError) as error:
                 letters.append(DeadLetter(str(error), origin_of(source, offset), value))
                 kept[row] = False
@@ -106,16 +107,17 @@ class Formats:
             return Column.of([_text(dict(messages.headers(row)).get(wanted, b"")) for row in rows])
         if name == KEY or name.startswith(KEY + "."):
             keys, path = messages.keys(), name.split(".")[1:]
+            keys = keys if format_name == "json" else _framed(messages, keys, "__key_schema_id")
             cells = {key: self._key_cell(key, path, format_name) for key in set(keys)}
             return Column.of([cells[key] for key in keys])
         return None
 
     def _key_cell(self, key: bytes, path: list[str], format_name: str) -> Any:
-        is_framed = format_name != "json" and len(key) > HEADER_BYTES and key[0] == 0
-        if not (path or is_framed):
+        has_schema = format_name != "json" and is_framed(key)
+        if not (path or has_schema):
             return _text(key)
         try:
-            if is_framed:
+            if has_schema:
                 key = payload_of(key) if format_name == "json-schema" else self._from_registry(key)
             value = json.decode(key)
         except (ValueError, TypeError, RecursionError, OverflowError):
@@ -123,6 +125,13 @@ class Formats:
         for step in path:
             value = value.get(step) if isinstance(value, dict) else None
         return value
+
+
+def _framed(messages: Messages, payloads: list[bytes], header: str) -> list[bytes]:
+    """A producer may name the schema in a header, with the bytes that would lead the payload."""
+    if header.encode() not in messages.data:
+        return payloads
+    return [dict(messages.headers(row)).get(header, b"") + it for row, it in enumerate(payloads)]
 
 
 def _text(raw: bytes) -> str:

@@ -6,14 +6,15 @@ from concurrent.futures import Future, wait
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
+from uuid import UUID
 
 import httpx
 
 from connectors.kafka.clients import in_background, tls_context
 from connectors.kafka.settings import Registry
 
-HEADER_BYTES = 5
-"""A zero, then the schema's id."""
+_FRAME_BYTES = {b"\0": 5, b"\1": 17}
+"""A zero and the schema's id, or a one and its GUID."""
 MAX_SCHEMAS = 1_000
 _SCHEMA_NOT_FOUND = 40403
 _RETRY_SECONDS = 1.0
@@ -34,10 +35,19 @@ class Schema:
     references: dict[str, str]
 
 
+def is_framed(message: bytes) -> bool:
+    return 0 < _FRAME_BYTES.get(message[:1], 0) <= len(message)
+
+
 def payload_of(message: bytes) -> bytes:
-    if len(message) < HEADER_BYTES or message[0]:
+    if not is_framed(message):
         raise ValueError("not in the schema registry's wire format: no zero byte and schema id")
-    return message[HEADER_BYTES:]
+    return message[_FRAME_BYTES[message[:1]] :]
+
+
+def _spelled(schema_id: bytes) -> str:
+    number = int.from_bytes(schema_id, signed=True)
+    return str(number if len(schema_id) == 4 else UUID(bytes=schema_id))
 
 
 class SchemaRegistry:
@@ -59,13 +69,13 @@ class SchemaRegistry:
 
     def parse(self, message: bytes) -> Any:
         """The message's value. ValueError if the message is at fault."""
-        payload, schema_id = payload_of(message), message[1:HEADER_BYTES]
+        payload, schema_id = payload_of(message), message[1 : _FRAME_BYTES[message[:1]]]
         parser = self._parsers.get(schema_id) or self._find(schema_id)
         try:
             return parser(payload)
         except Exception as error:  # Broken bytes raise errors of many kinds.
-            number = int.from_bytes(schema_id)
-            raise ValueError(f"does not fit schema {number}: {type(error).__name__}") from None
+            name = _spelled(schema_id)
+            raise ValueError(f"does not fit schema {name}: {type(error).__name__}") from None
 
     def _find(self, schema_id: bytes) -> Parse:
         if len(self._look_ups) > MAX_SCHEMAS:
@@ -83,19 +93,19 @@ class SchemaRegistry:
 
     def _look_up(self, schema_id: bytes) -> tuple[Parse | Exception, float]:
         """The outcome, and until when it stands if it is a failure."""
-        number = int.from_bytes(schema_id, signed=True)
+        name = _spelled(schema_id)
         try:
-            return self._parser(number), 0
+            return self._parser(f"/schemas/{'ids' if len(schema_id) == 4 else 'guids'}/{name}"), 0
         except RegistryAway as error:
             self._failure = str(error)
             return error, time.monotonic() + _RETRY_SECONDS
         except Exception as error:
-            return ValueError(f"schema {number}: {error}"), time.monotonic() + _UNKNOWN_SECONDS
+            return ValueError(f"schema {name}: {error}"), time.monotonic() + _UNKNOWN_SECONDS
 
-    def _parser(self, number: int) -> Parse:
+    def _parser(self, path: str) -> Parse:
         from connectors.kafka.schemas import parser_for
 
-        answer = self._get(f"/schemas/ids/{number}")
+        answer = self._get(path)
         references: dict[str, str] = {}
         self._gather(answer, references, set())
         return parser_for(answer.get("schemaType", "AVRO"), Schema(answer["schema"], references))
@@ -105,7 +115,11 @@ class SchemaRegistry:
             if reference["name"] not in seen:
                 seen.add(reference["name"])
                 subject = quote(reference["subject"], safe="")
-                inner = self._get(f"/subjects/{subject}/versions/{int(reference['version'])}")
+                path = f"/subjects/{subject}/versions/{int(reference['version'])}"
+                try:
+                    inner = self._get(path)
+                except ValueError:  # Old messages outlive the subjects that they refer to.
+                    inner = self._get(f"{path}?deleted=true")
                 self._gather(inner, texts, seen)
                 texts[reference["name"]] = inner["schema"]
 

@@ -43,8 +43,15 @@ def check_sources(admin: KafkaAdminClient, names: list[str]) -> None:
         error, name = errors.for_code(topic["error_code"]), topic["name"]
         if error is errors.UnknownTopicOrPartitionError:
             raise InputError(f"there is no topic {name!r}{suggestion(name, admin.list_topics())}")
-        if "READ" not in (topic["authorized_operations"] or ()):
+        if not _allows(topic, "READ"):
             raise InputError(f"not allowed to read the topic {name!r}; grant Read on it")
+
+
+def _allows(topic: dict[str, Any], operation: str) -> bool:
+    """A broker need not list the operations. Then a refusal shows at first use."""
+    listed = topic["authorized_operations"]
+    is_hidden = topic["error_code"] == errors.TopicAuthorizationFailedError.errno
+    return not is_hidden and (listed is None or operation in listed)
 
 
 def node_topic(settings: MonitorSettings) -> str | None:
@@ -99,7 +106,7 @@ class Topics:
             admin.wait_for_topics(list(missing), timeout_ms=30_000)
         for topic in admin.describe_topics(list(wanted)):
             name, needed = topic["name"], wanted[topic["name"]]["num_partitions"]
-            if "WRITE" not in (topic["authorized_operations"] or ()):
+            if not _allows(topic, "WRITE"):
                 raise InputError(self.needs(f"not allowed to write to {name}"))
             if len(topic["partitions"]) < needed:
                 raise InputError(self.needs(f"{name} has too few partitions"))

@@ -40,6 +40,18 @@ def test_a_bad_message_is_a_dead_letter_and_its_neighbours_are_read(message, rea
     assert (letter.origin, letter.event) == ({**SOURCE, "offset": 101}, message)
 
 
+def test_dead_letters_keep_their_bytes_and_origins_across_blocks():
+    messages = [b'{"x": %d, "ts": %d}' % (row, row) for row in range(10_000)]
+    messages[5], messages[9_000], messages[9_001] = b"{", b'{"x": 1}', b'{"x": "a", "ts": 1}'
+    events, letters = decode(messages, time="ts")
+    assert [(it.origin["offset"], it.event) for it in letters] == [
+        (105, b"{"),
+        (9_100, b'{"x": 1}'),
+    ]
+    expected = [str(row) for row in range(10_000) if row not in (5, 9_000)]
+    assert events.column("x").strings() == [*expected[:8_999], "a", *expected[9_000:]]
+
+
 def test_nan_infinity_null_and_absence_are_missing():
     values = [b"NaN", b"-Infinity", b"1e999", b"null", b'""']
     events, dead = decode([b'{"x": %s}' % value for value in values] + [b"{}", b'{"x": "12.5"}'])

@@ -1,7 +1,8 @@
-"""The two read calls of the schema registry's REST API, as Confluent and Redpanda publish it."""
+"""The read calls of the schema registry's REST API, as Confluent and Redpanda publish it."""
 
 import json
 import threading
+import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
@@ -30,6 +31,15 @@ class RegistryStub(ThreadingHTTPServer):
         version = {**answer, "subject": subject, "id": number, "version": 1}
         self.answers[f"/subjects/{subject.replace('/', '%2F')}/versions/1"] = version
         return b"\0" + number.to_bytes(4)
+
+    def delete(self, subject):
+        path = f"/subjects/{subject}/versions/1"
+        self.answers[f"{path}?deleted=true"] = self.answers.pop(path)
+
+    def by_guid(self, frame):
+        guid, answer = uuid.uuid4(), self.answers[f"/schemas/ids/{int.from_bytes(frame)}"]
+        self.answers[f"/schemas/guids/{guid}"] = answer
+        return b"\1" + guid.bytes
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -106,6 +106,31 @@ def test_protobuf_finds_the_message_by_its_index(registry):
     assert set(events.time) == {7 * SECOND} and len(letters) == 1
 
 
+def test_protobuf_from_kafka_connect_has_built_in_imports_and_decimals(registry):
+    text = """syntax = "proto3"; import "google/type/money.proto";
+        import "confluent/meta.proto"; import "confluent/type/decimal.proto";
+        message Row {
+            message Sale { confluent.type.Decimal amount = 1 [(confluent.field_meta).doc = "-"]; }
+            Sale after = 1; google.type.Money fee = 2;
+        }
+    """
+    decimal = b"\x0a\x02" + (-1250).to_bytes(2, signed=True) + b"\x18\x02"
+    value = registry.register("p", text, "PROTOBUF") + b"\0\x0a\x08\x0a\x06" + decimal
+    fields, source = ["after.amount", "fee.units"], {"format": "protobuf", "registry": registry.url}
+    _, _, events = decode([value + b"\x12\x02\x10\x07"], fields, **source)
+    assert [events.column(name).numbers[0] for name in fields] == [-12.5, 7]
+
+
+def test_a_schema_can_be_named_in_a_header_and_refer_to_a_deleted_subject(registry):
+    registry.register("Device", record("Device", os="string"))
+    registry.delete("Device")
+    frame = registry.register("p", record("P", n="int", device="Device"), references=["Device"])
+    headers = [("__value_schema_id", registry.by_guid(frame))]
+    source = {"format": "avro", "registry": registry.url}
+    rows, _, _ = decode([b"\0\x06ios"], ["n", "device.os"], headers=headers, **source)
+    assert rows == [{"n": 0, "device.os": "ios"}]
+
+
 def test_json_schema_needs_no_registry():
     rows, letters, _ = decode([b'\0\0\0\0\1{"a": 1}', b"\0\0\0\0\1{"], ["a"], format="json-schema")
     assert rows == [{"a": 1}] and letters[0].event == b"\0\0\0\0\1{"

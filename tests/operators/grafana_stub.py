@@ -4,6 +4,7 @@ Routes, keys, types and status codes are those of its Folder, Dashboard and Anno
 """
 
 import base64
+import json
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
@@ -52,6 +53,8 @@ class GrafanaStub:
             return 400, {"message": "bad request data"}
 
     def _answer(self, method, route, query, body):
+        if route[0] == "annotations" and body and len(json.dumps(body["tags"])) > 500:
+            return 400, {"message": "tags length exceeds the maximum allowed"}
         match method, *route:
             case "GET", "folders", uid if uid in self.folders:
                 return 200, self.folders[uid]

@@ -63,7 +63,8 @@ def test_incidents_and_changes_are_annotated_once_by_any_number_of_workers(rig):
         for _ in range(2):
             annotator = sink.target.open()
             annotator.wants = sink.wants
-            annotator.send(an_alert(summary=HOSTILE))
+            labels = {f"label{number}": "x" * 200 for number in range(9)}
+            annotator.send(an_alert(summary=HOSTILE, labels=labels))
             annotator.send(
                 an_alert(0, "resolved", summary=HOSTILE, last_seen="2027-01-04T00:01:00Z")
             )
