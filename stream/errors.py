@@ -1,4 +1,4 @@
-"""The one error that users see without a traceback."""
+"""The errors that users see without a traceback."""
 
 import difflib
 from collections.abc import Iterable
@@ -6,6 +6,10 @@ from collections.abc import Iterable
 
 class InputError(ValueError):
     """Bad usage, configuration or data. The message names the cause and, if there is one, a fix."""
+
+
+class OutageError(InputError):
+    """What a monitor depends on has failed. No event is to blame, and none may be lost."""
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

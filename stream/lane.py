@@ -30,7 +30,7 @@ class Lane(Stateful):
         try:
             self.monitor = settings.build()
         except InputError as error:
-            raise InputError(f"monitor {name!r}: {error}") from error
+            raise type(error)(f"monitor {name!r}: {error}") from error
         self.judge = Judge(name, settings, self.monitor)
         self._ordering = Ordering(settings.lateness, self.monitor.every)
         self._counts: dict[str, int] = {}

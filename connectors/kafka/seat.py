@@ -13,7 +13,7 @@ from connectors.kafka.parcel import Parcel
 from connectors.kafka.reader import Arrival
 from connectors.kafka.runner import Entry, Runner, Step
 from connectors.kafka.store import Position
-from stream.errors import InputError
+from stream.errors import InputError, OutageError
 
 _MOST_WAITING = 4
 """Records. With more in its inbox, nothing is fetched for a lane."""
@@ -126,11 +126,12 @@ class Seat:
         """The next finished step, if there is one. A lane that fails holds up no other."""
         try:
             step = self._next_step() if self.has_work else None
-        except InputError:
-            raise
         except Exception as error:
+            is_outage = isinstance(error, KafkaError | OutageError)
+            if isinstance(error, InputError) and not is_outage:
+                raise
             self.failure = f"monitor {self.monitor!r} stopped: {error!r:.300}", time.monotonic()
-            log.warning(self.failure[0], exc_info=not isinstance(error, KafkaError))
+            log.warning(self.failure[0], exc_info=not is_outage)
             return None
         if step:
             self.token = f"{step.position[1]} {uuid.uuid4().hex[:12]}"

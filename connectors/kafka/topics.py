@@ -20,6 +20,8 @@ _MIB = 2**20
 _HOUR_MS = 3_600_000
 _BATCH_OVERHEAD = 256
 USUAL_LIMIT = 1_000_000
+MAX_MONITORS = 300
+"""Each source offset is committed with their names, in at most 4 KiB."""
 
 
 def source_partitions(
@@ -142,6 +144,10 @@ class Topics:
         return f"{self.prefix}lane.{monitor}.{hashlib.sha256(shaping.encode()).hexdigest()[:8]}"
 
     def _check_names(self) -> None:
+        if len(self.lanes) > MAX_MONITORS:
+            raise InputError(
+                f"one deployment takes {MAX_MONITORS} monitors; split the configuration"
+            )
         if circular := set(self._listed) & set(self._outputs):
             raise InputError(f"the topic {min(circular)!r} is both read and written")
         if len(set(self._outputs)) < len(self._outputs):

@@ -12,6 +12,7 @@ from connectors.warming import not_in_history, warm_up
 from detectors.state import Stateful
 from stream.batch import Batch
 from stream.commands import AddSilence, Command
+from stream.errors import OutageError
 from stream.lane import Lane
 from stream.output import DeadLetter, Output
 from stream.units import NEVER
@@ -123,7 +124,7 @@ class Track(Stateful):
         """An event that the monitor fails on is set aside, or it would stop every worker."""
         try:
             return process(events)
-        except MemoryError:
+        except (MemoryError, OutageError):
             raise
         except Exception as error:
             self._retries -= 1

@@ -86,6 +86,7 @@ class _Embeddings(BaseHTTPRequestHandler):
         status = 200 if allowed and sum(sizes) <= 300_000 and self.path == "/v1/embeddings" else 400
         status = 400 if "unspeakable" in request["input"] else status
         status = self.server.failures.pop(0) if self.server.failures else status
+        status = self.server.outage or status
         data = [
             {"index": at, "embedding": word_vector(text)[: request.get("dimensions")].tolist()}
             for at, text in enumerate(request["input"])
@@ -107,7 +108,7 @@ class _Embeddings(BaseHTTPRequestHandler):
 def embeddings_service():
     """Enforces the API's limits and answers out of order, after the statuses in `failures`."""
     server = ThreadingHTTPServer(("127.0.0.1", 0), _Embeddings)
-    server.requests, server.failures = [], []
+    server.requests, server.failures, server.outage = [], [], None
     server.url = f"http://127.0.0.1:{server.server_port}/v1"
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     try:

@@ -14,6 +14,7 @@ from stream.errors import InputError
 from stream.monitors.embedding.monitor import EmbeddingMonitor
 from stream.monitors.event.monitor import EventMonitor
 from stream.monitors.graph.monitor import GraphMonitor
+from tests.embedding.samples import MEMOS, SCAM, embeddings_service
 from tests.kafka.broker import wait_for
 from tests.kafka.traffic import (
     await_alerts,
@@ -238,6 +239,27 @@ def test_a_slow_lane_holds_up_neither_another_lane_nor_the_group(broker, name, s
     release.set()
     await_events(service, 1201)
     assert service.health().counters["lane_recoveries"] == 2
+
+
+def test_an_encoder_outage_pauses_its_monitor_and_loses_no_event(broker, name, serve):
+    broker.create(name)
+    events = [event | {"memo": MEMOS[at % 40]} for at, event in enumerate(payments(0, 400))]
+    events[350]["memo"] = SCAM
+    with embeddings_service() as api:
+        encoder = {"name": "any", "base_url": api.url, "max_retries": 0}
+        text = {"kind": "embedding", "text": "memo", "encoder": encoder, "threshold": 3}
+        service = serve(configure(broker, name, {"text": text, **watch("event")}))
+        broker.produce(name, events[:300])
+        await_events(service, 300)
+        api.outage = 429
+        broker.produce(name, events[300:])
+        wait_for(lambda: "monitor 'text': encoder" in service.health().problem)
+        wait_for(lambda: counted(service)["event"] == 400)
+        api.outage = None
+        (alert,) = await_alerts(service, 1, monitor="text", status="firing")
+        await_events(service, 400)
+    assert alert["origin"]["offset"] == 350
+    assert not broker.read(f"{name}.oddwatch.dead-letters")
 
 
 def test_a_command_goes_ahead_of_a_backlog(broker, name, serve, monkeypatch):

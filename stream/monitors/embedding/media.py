@@ -15,7 +15,7 @@ from detectors.embedding._encoders.resolve import resolve_encoder
 from detectors.embedding._rarity import MAX_CHARACTERS
 from detectors.state import Stateful
 from stream.batch import Batch
-from stream.errors import InputError
+from stream.errors import InputError, OutageError
 from stream.monitors.embedding.settings import EmbeddingSettings
 from stream.monitors.embedding.store import Key, Store, keys_of
 from stream.templates import template_of
@@ -65,7 +65,7 @@ class _Encoded(Medium):
             encoder.load()
             encoder.encode([sample])
         except (ValueError, TypeError, ImportError) as error:
-            raise InputError(f"encoder {choice.name!r}: {error}") from error
+            raise OutageError(f"encoder {choice.name!r}: {error}") from error
         self._encoder = encoder
         self.identity = encoder.identity()
 
@@ -76,7 +76,7 @@ class _Encoded(Medium):
         except RefusedItem:
             raise
         except ValueError as error:
-            raise InputError(f"cannot encode {self.field!r}: {error}") from error
+            raise OutageError(f"cannot encode {self.field!r}: {error}") from error
         for (key, (_, label)), vector in zip(new.items(), vectors, strict=True):
             self.store.add(key, vector, label)
         self.encoded += len(new)
