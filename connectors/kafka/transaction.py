@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from kafka import KafkaProducer, OffsetAndMetadata, TopicPartition
-from kafka.errors import KafkaError, KafkaTimeoutError
+from kafka.errors import KafkaConnectionError, KafkaError, KafkaTimeoutError
 from kafka.structs import ConsumerGroupMetadata
 
 from connectors.kafka.clients import PATIENCE, discard, options
@@ -59,6 +59,7 @@ class Writer(KafkaProducer):
         # The broker refuses a transaction until it has finished the last, within milliseconds.
         chosen = options(source, KafkaProducer, retry_backoff_ms=3, batch_size=batch_size)
         super().__init__(**chosen, transactional_id=name)
+        _survive_dead_coordinators(self._sender._client)
         try:
             self.init_transactions()
         except BaseException:
@@ -99,3 +100,17 @@ class Writer(KafkaProducer):
         self._sender.wakeup()
         if not step.wait(PATIENCE * 1000):
             raise KafkaTimeoutError("the transaction was not confirmed in time")
+
+
+def _survive_dead_coordinators(client: Any) -> None:
+    """kafka-python drops a transaction's request if its wait for a broker raises, and so stalls."""
+    await_ready = client.await_ready
+
+    def is_ready(node: Any, timeout_ms: float) -> bool:
+        try:
+            return bool(await_ready(node, timeout_ms=min(timeout_ms, 1_000)))
+        except KafkaConnectionError:
+            time.sleep(0.05)
+            return False
+
+    client.await_ready = is_ready

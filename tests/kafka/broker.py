@@ -52,10 +52,13 @@ def wait_for(condition, seconds=120, what="the condition"):
 class Broker:
     """Use it in a ``with`` block. `listeners` maps further listeners' names to their protocols."""
 
-    def __init__(self, listeners=None, properties=None, users=(), port=None):
+    replicas = 1
+
+    def __init__(self, listeners=None, properties=None, users=(), port=None, controller_port=None):
         protocols = {"PLAINTEXT": "PLAINTEXT", **(listeners or {}), "CONTROLLER": "PLAINTEXT"}
         self.addresses = {name: f"127.0.0.1:{free_port()}" for name in protocols}
         self.address = self.addresses["PLAINTEXT"] = f"127.0.0.1:{port or free_port()}"
+        self.addresses["CONTROLLER"] = f"127.0.0.1:{controller_port or free_port()}"
         self.folder = Path(tempfile.mkdtemp(prefix="oddwatch-broker-"))
         self.process = None
         self._users = users
@@ -119,7 +122,7 @@ class Broker:
 
     def create(self, topic, partitions=1, **configs):
         with self.admin() as admin:
-            shape = {"num_partitions": partitions, "replication_factor": 1, "configs": configs}
+            shape = {"num_partitions": partitions, "replication_factor": -1, "configs": configs}
             admin.create_topics({topic: shape}, wait_for_metadata=True)
 
     def produce(self, topic, events, key=None, partition=None, **options):

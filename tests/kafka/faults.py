@@ -9,9 +9,11 @@ import signal
 import threading
 import time
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 
 from kafka import KafkaProducer, TopicPartition
+from kafka.errors import KafkaError
 
 from connectors.cli.lifetime import log_to_terminal, stop_on_signal
 from connectors.kafka import chores
@@ -188,19 +190,24 @@ class Ordeal:
     def _freeze_in_rebalance(self):
         self._join()
         deadline = time.monotonic() + 5
-        while time.monotonic() < deadline:
-            group = self._site.admin.describe_groups([self._name])[self._name]
-            if group["group_state"] != "Stable":
-                break
-            time.sleep(0.01)
+        with self._broker.admin() as admin, suppress(KafkaError):
+            while time.monotonic() < deadline:
+                if admin.describe_groups([self._name])[self._name]["group_state"] != "Stable":
+                    break
+                time.sleep(0.01)
         self._freeze()
 
     def _kill_broker(self):
         self._broker.kill()
+        if self._broker.replicas > 1:
+            began = time.monotonic()
+            self._await_progress()
+            print(f"every lane moved {time.monotonic() - began:.0f} s after a broker was killed")
         self._broker.start()
 
     def _committed(self):
-        return self._site.admin.list_group_offsets(self._name)[self._name]
+        with self._broker.admin() as admin:  # An old client never finds a moved coordinator.
+            return admin.list_group_offsets(self._name)[self._name]
 
     def _await_progress(self):
         def offsets():
