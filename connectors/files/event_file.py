@@ -113,6 +113,11 @@ class EventFile:
 
             return Parquet(self.name, self._bytes.whole())
         if self._bytes.starts_with(b"PK\x03\x04"):
+            if self.name.lower().endswith(".npz"):
+                raise InputError(
+                    f"{self.name} holds NumPy arrays, not events; "
+                    "use them in Python, as with detectors.AutoGraph"
+                )
             raise InputError(f"{self.name} is a zip archive or a workbook; save the table as CSV")
         if self._bytes.starts_with(b"\xff\xfe") or self._bytes.starts_with(b"\xfe\xff"):
             raise InputError(f"{self.name} is UTF-16 text; save it as UTF-8")

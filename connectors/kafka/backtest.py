@@ -63,20 +63,21 @@ def read_batches(
 
 def sample(
     source: KafkaSource, count: int = 5000, since: int | None = None, until: int | None = None
-) -> list[dict[str, Any]]:
+) -> tuple[list[dict[str, Any]], int]:
     """About `count` events in the order of their Kafka timestamps: the first after `since`, or
-    without it the last. Those that cannot be decoded are left out."""
+    without it the last. Those that cannot be decoded are left out. Also how many there are."""
     formats = Formats(source, [], None, _REGISTRY_PATIENCE)
     dated: list[tuple[int, dict[str, Any] | None]] = []
     with _opened(source, since, until) as (reader, spans):
-        share = count / max(sum(map(len, spans.values())), 1)
+        total = sum(map(len, spans.values()))
+        share = count / max(total, 1)
         for partition, span in spans.items():
             size = int(len(span) * share) + 2
             part = span[-size:] if since is None else span[:size]
             for messages in _messages(reader, partition, part):
                 usable, texts, _ = _decoded(formats.as_json, messages, partition)
                 dated += zip(usable.times.tolist(), map(_record, texts), strict=True)
-    return [record for _, record in sorted(dated, key=lambda each: each[0]) if record]
+    return [record for _, record in sorted(dated, key=lambda each: each[0]) if record], total
 
 
 @contextmanager

@@ -29,8 +29,6 @@ class Arrival:
     partition: TopicPartition
     offset: int
     records: Fetched | None
-    stable_end: int
-    """Before this offset, no transaction is open."""
     end: int
     asked: float
 
@@ -179,5 +177,4 @@ def _widen_reads(manager: Any) -> None:
 def _arrival(partition: TopicPartition, offset: int, answer: Any, asked: float) -> Arrival:
     aborted = [(each.first_offset, each.producer_id) for each in answer.aborted_transactions or ()]
     records = None if answer.error_code else Fetched(answer.records or b"", offset, aborted)
-    ends = answer.last_stable_offset, answer.high_watermark
-    return Arrival(partition, offset, records, *ends, asked)
+    return Arrival(partition, offset, records, answer.high_watermark, asked)

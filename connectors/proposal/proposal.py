@@ -1,7 +1,7 @@
 """A proposed configuration, as a `Config` and as commented YAML."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -30,6 +30,8 @@ class Sample:
     """Microseconds between events, for a source that dates them itself."""
     folder: str | None = None
     """Where the images or clips that it names would be."""
+    least_span: int = 0
+    """For a source that goes on, however little it holds so far."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,7 @@ def propose(sample: Sample, time: str | None = None, withheld: str | None = None
         extent = _extent(sample.time_field(time).read(sample.columns[time]), sample.total_rows)
     elif sample.spacing:
         extent = Extent(sample.spacing * sample.total_rows, sample.spacing, 1)
+    extent = extent and replace(extent, span=max(extent.span, sample.least_span))
     threshold = extent.budget if extent else DEFAULT_SHARE
     monitors = [
         Proposed(monitor.name, monitor.why, {**monitor.keys, "threshold": threshold})

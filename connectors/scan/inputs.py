@@ -1,7 +1,7 @@
 """What `scan` and `init` read: files, or a stretch of a topic."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -17,7 +17,7 @@ from connectors.kafka.settings import KafkaSource
 from connectors.proposal.proposal import Sample
 from stream.column import Column
 from stream.errors import InputError
-from stream.units import SECOND
+from stream.units import DAY, SECOND
 
 TOPIC_PREFIX = "kafka://"
 MAX_PROPOSED_FIELDS = 1_000
@@ -87,16 +87,14 @@ class Topics:
         self._range = (_instant("--since", since), _instant("--until", until))
 
     def sample(self, time_format: str | None) -> Sample:
-        messages = self._messages()
+        messages, total = self._sampled
         rows = np.arange(len(messages))
         columns = (
             JsonDecoder(_few_enough(field_names(messages))).columns(messages, {}, rows).columns
         )
         name = ", ".join(topic.name for topic in self._source.topics) or str(self._source.pattern)
-        # A topic goes on, so it is taken to last much longer than its sample.
-        return Sample(
-            name, columns, 100 * len(rows), lambda field: TimeField(field, time_format), SECOND / 10
-        )
+        time_field = partial(TimeField, time_format=time_format)
+        return Sample(name, columns, total, time_field, SECOND / 10, least_span=DAY)
 
     def chunks(self, config: Config, fields: Sequence[str], must_sort: bool) -> Iterator[Chunk]:
         from connectors.kafka.backtest import read_batches
@@ -107,17 +105,18 @@ class Topics:
         return None
 
     def field_names(self) -> list[str]:
-        return field_names(self._messages())
+        return field_names(self._sampled[0])
 
     def source_keys(self) -> dict[str, Any]:
         topics = [topic.name for topic in self._source.topics]
         return {"kafka": {"brokers": list(self._source.brokers), "topics": topics}}
 
-    def _messages(self) -> list[bytes]:
+    @cached_property
+    def _sampled(self) -> tuple[list[bytes], int]:
         from connectors.kafka.backtest import sample
 
-        records = sample(self._source, since=self._range[0], until=self._range[1])
-        return [msgspec.json.encode(record) for record in records]
+        records, total = sample(self._source, since=self._range[0], until=self._range[1])
+        return [msgspec.json.encode(record) for record in records], total
 
 
 def open_input(

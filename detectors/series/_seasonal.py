@@ -34,6 +34,7 @@ MODEL = record(
     hours=("f4", 24),  # Relative variance by hour of the day. Until warm, the first values.
     strikes=("i1", 24),  # Days in a row on which that hour was anomalous.
     struck="?",
+    signed="?",  # Whether any value was negative.
     hour="i1",
     fitted_to="i1",  # The forecast whose residuals the ladders describe.
     source="i4",  # The forecast, and its cycle, that gave the last residual.
@@ -104,6 +105,7 @@ def _follow_repeats(model: Record, value: float, step: int) -> None:
     elif step:
         model.run += 1
     model.last, model.moved = value, value - model.last
+    model.signed |= value < 0
 
 
 @inner
@@ -177,6 +179,8 @@ def _score(model: Record, episode: Record, point: Record, now: Record, verdict: 
         _signs.fit_sign(model.tracks, sign, way, now.floor, now.fit)
         reach = now.spread * height_at(now.fit, limit + COSTS[sign])
         verdict.low, verdict.high = verdict.high, centre + way * reach
+    if not model.signed and verdict.low < 0 < verdict.high:
+        verdict.low = 0.0
 
 
 @inner

@@ -1,4 +1,5 @@
 import io
+import json
 import struct
 from datetime import UTC, datetime
 
@@ -12,11 +13,13 @@ from connectors.kafka.formats import Formats
 from connectors.kafka.records import Fetched
 from connectors.kafka.registry import RegistryAway
 from connectors.kafka.settings import KafkaSource
+from connectors.proposal.proposal import propose
+from connectors.scan.inputs import open_input
 from stream.units import SECOND
 from tests.kafka.broker import wait_for
 from tests.kafka.registry_stub import RegistryStub
 from tests.kafka.test_records import batch_of
-from tests.kafka.traffic import await_alerts, configure, counted, payments, watch
+from tests.kafka.traffic import START, await_alerts, configure, counted, payments, watch
 
 
 @pytest.fixture
@@ -195,5 +198,19 @@ def test_a_backtest_reads_between_two_times_in_order_with_no_group(broker, name)
     numbers = [number for events, _ in chunks for number in events.column("n").numbers]
     assert numbers == [number for number in range(100, 200) if number != 150]
     assert sum(len(letters) for _, letters in chunks) == 1
-    assert backtest.sample(source, 30)[-3:] == [{"n": 297}, {"n": 298}, {"n": 299}]
-    assert backtest.sample(source, 30, since=100 * SECOND)[0] == {"n": 100}
+    latest, total = backtest.sample(source, 30)
+    assert latest[-3:] == [{"n": 297}, {"n": 298}, {"n": 299}] and total == 299
+    assert backtest.sample(source, 30, since=100 * SECOND)[0][0] == {"n": 100}
+
+
+def test_a_topic_gets_the_proposal_of_a_file_with_its_events(broker, name, tmp_path):
+    events = [{**event, "ts": START + 30 * at} for at, event in enumerate(payments(0, 3000))]
+    broker.create(name)
+    broker.produce(name, events)
+    path = tmp_path / "events.jsonl"
+    path.write_text("".join(json.dumps(event) + "\n" for event in events))
+    of_topic, of_file = (
+        propose(open_input([source], None).sample(None)).keys()
+        for source in (f"kafka://{broker.address}/{name}", str(path))
+    )
+    assert of_topic == of_file and "odd-nodes" in of_file["monitors"]

@@ -161,6 +161,14 @@ def test_noise_that_wanders_on_every_time_scale_stays_near_its_budget():
     assert raised <= 3 * 10 * 10_000 / 1440
 
 
+@pytest.mark.parametrize("offset", [0, -0.5])
+def test_the_expected_range_is_negative_only_if_the_series_has_been(offset):
+    values = np.exp(noise(1000, level=0)) + offset
+    values[-1] = 1e5
+    low, _ = firing(watch(values))[-1]["evidence"][0]["expected"]
+    assert low < 0 if offset else low == 0
+
+
 def test_a_stuck_sensor_alerts_until_it_moves():
     values = noise(2000)
     values[1000:1400] = values[1000]

@@ -52,7 +52,7 @@ class Account:
         ]
         summary = "; ".join(sentences[:_MAX_IN_SUMMARY])
         return Finding(
-            summary if clear else f"an unusual combination: {summary}",
+            summary if clear or len(sentences) == 1 else f"an unusual combination: {summary}",
             [evidence for _, evidence in told],
         )
 
