@@ -1,5 +1,6 @@
 """Checks of tables and parameters, with errors that name the cause."""
 
+import math
 from collections.abc import Collection
 from numbers import Integral
 from typing import Any
@@ -14,9 +15,11 @@ def one_of(name: str, value: Any, choices: Collection[Any]) -> None:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}")
 
 
-def whole_number(name: str, value: Any, least: int = 1) -> None:
-    if not isinstance(value, Integral) or int(value) < least:
-        raise ValueError(f"{name} must be a whole number, at least {least}; got {value!r}")
+def whole_number(name: str, value: Any, least: int = 1, most: float = math.inf) -> int:
+    if not isinstance(value, Integral) or not least <= int(value) <= most:
+        limits = f", at least {least}" if most == math.inf else f" from {least} to {most:,}"
+        raise ValueError(f"{name} must be a whole number{limits}; got {value!r}")
+    return int(value)
 
 
 def seed_of(random_state: Any) -> int:

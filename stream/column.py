@@ -75,6 +75,8 @@ class Column:
         # Text that has been parsed once is not parsed again for each slice.
         known = vars(self)
         vars(part).update({view: known[view][rows] for view in _SLICED_VIEWS if view in known})
+        if "_numerals" in known:
+            part._numerals = known["_numerals"][0][rows], known["_numerals"][1][rows]
         return part
 
     @property

@@ -2,9 +2,8 @@
 
 import json
 import re
-import sys
-from collections.abc import Iterable, Iterator, Sequence
-from operator import attrgetter
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import msgspec
@@ -32,13 +31,13 @@ class JsonDecoder:
         self._time = TimeField(time_field) if isinstance(time_field, str) else time_field
         self._fields = list(dict.fromkeys([*fields, *([self._time.name] if self._time else [])]))
         keys = dict.fromkeys([*self._fields, *(name.split(".")[0] for name in self._fields)])
-        self._slots = {key: sys.intern(f"slot{number}") for number, key in enumerate(keys)}
+        self._slots = {key: number for number, key in enumerate(keys)}
         # msgspec cannot name a struct field by a key that JSON would have to escape.
         self._as_struct = not any(re.search(r'["\\\x00-\x1f]', key) for key in keys)
         shape: Any = dict[str, Any]
         if self._as_struct:
-            slots = [(slot, Any, None) for slot in self._slots.values()]
-            renames = {slot: key for key, slot in self._slots.items()}
+            renames = {f"slot{number}": key for key, number in self._slots.items()}
+            slots = [(slot, Any, None) for slot in renames]
             shape = msgspec.defstruct("Event", slots, rename=renames, gc=False)
         self._decode_one = msgspec.json.Decoder(shape).decode
         self.seen: set[str] = set()
@@ -60,7 +59,7 @@ class JsonDecoder:
     ) -> tuple[Batch, list[DeadLetter]]:
         """As `decode`, for events that another format's reader has already parsed."""
         positions = np.asarray(positions, np.int64)
-        columns = {name: self._column(name, records, False) for name in self._fields}
+        columns = self._columns_of(records, are_structs=False)
         return self._dated(Decoded(columns, source, positions), positions, fallback_time)
 
     def columns(self, messages: Sequence[bytes], source: Source, positions: Any) -> Decoded:
@@ -95,7 +94,7 @@ class JsonDecoder:
                     origin = origin_of(source, int(positions[row]))
                     dead_letters.append(DeadLetter(_reason(error), origin, bytes(message)))
             messages, positions = [messages[row] for row in kept], positions[kept]
-        columns = {name: self._column(name, records, self._as_struct) for name in self._fields}
+        columns = self._columns_of(records, self._as_struct)
         is_lacking = records and not all(column.present[0] for column in columns.values())
         if is_lacking and len(self.seen) < _MAX_NAMES_SEEN:
             self.seen.update(field_names(messages[:1]))
@@ -118,22 +117,29 @@ class JsonDecoder:
         except _FAULTS:
             return self._decode_one(msgspec.json.encode(_parse_leniently(message)))
 
-    def _column(self, name: str, records: Sequence[Any], are_structs: bool) -> Column:
+    def _columns_of(self, records: Sequence[Any], are_structs: bool) -> dict[str, Column]:
+        # One pass over the records, and then strides, beats a pass for each field.
+        cells: list[Any] = []
+        if are_structs:
+            deque(map(cells.extend, map(msgspec.structs.astuple, records)), maxlen=0)
+
         def under(key: str) -> list[Any]:
             if are_structs:
-                return list(map(attrgetter(self._slots[key]), records))
+                return cells[self._slots[key] :: len(self._slots)]
             return [record.get(key) for record in records]
 
-        cells = under(name)
-        head, *path = name.split(".")
-        if path and None in cells:
-            nested = under(head)
-            for key in path:
-                nested = [cell.get(key) if type(cell) is dict else None for cell in nested]
-            cells = [
-                deep if cell is None else cell for cell, deep in zip(cells, nested, strict=True)
-            ]
-        return Column.of(cells)
+        return {name: _column(name, under) for name in self._fields}
+
+
+def _column(name: str, under: Callable[[str], list[Any]]) -> Column:
+    cells = under(name)
+    head, *path = name.split(".")
+    if path and None in cells:
+        nested = under(head)
+        for key in path:
+            nested = [cell.get(key) if type(cell) is dict else None for cell in nested]
+        cells = [deep if cell is None else cell for cell, deep in zip(cells, nested, strict=True)]
+    return Column.of(cells)
 
 
 def field_names(messages: Iterable[bytes]) -> list[str]:

@@ -77,7 +77,7 @@ def choose(fields: list[Field], extent: Extent | None, folder: str | None) -> li
         keys |= {"entity": [field.name for field in categories]} if categories else {}
         chosen.append(Proposed(_name(numbers[0].name), "each reading against its own past", keys))
     elif scored:
-        keys = {"kind": "event", "fields": scored, **about}
+        keys = {"kind": "event", "fields": scored, **_code_types(categories, scored), **about}
         chosen.append(Proposed("odd-event", "events unlike the others in these fields", keys))
     chosen += _content_monitors(rest, about, extent, folder)
     if ends and extent:
@@ -90,6 +90,13 @@ def choose(fields: list[Field], extent: Extent | None, folder: str | None) -> li
     if not chosen and (names := [field.name for field in fields if field.role is Role.CATEGORY]):
         chosen.append(Proposed("odd-event", "rare values", {"kind": "event", "fields": names}))
     return chosen
+
+
+def _code_types(categories: list[Field], scored: list[str]) -> dict[str, Any]:
+    """A monitor would take a code such as 404 for a quantity."""
+    codes = [field.name for field in categories if not field.column.words.any()]
+    types = {name: "category" for name in codes if name in scored}
+    return {"types": types} if types else {}
 
 
 def _content_monitors(

@@ -111,6 +111,8 @@ def _extent(times: Ints, total_rows: int) -> Extent | None:
 
 
 def _brief(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{key} as {each}" for key, each in value.items())
     if not isinstance(value, list):
         return str(value)
     return ", ".join(value[:12]) + (f" and {len(value) - 12} more" if len(value) > 12 else "")

@@ -39,8 +39,8 @@ BASELINE = record(
     cells=("u2", sum(_CELLS)),
     origin="f8",
     slope="f8",
-    owed="f4",  # The growth that was due while the level was held.
     born="i8",
+    owed="f4",  # The growth that was due while the level was held.
     leader="i1",
 )
 

@@ -167,9 +167,3 @@ class SeriesDetector(Detector, Stateful, ABC):
         scores = np.full(len(values), np.nan)
         scores[known] = self.follow(points[known], values[known], Policy())["surprise"]
         return scores
-
-
-def whole_number(name: str, value: Any, least: int, most: int) -> int:
-    if not isinstance(value, int | np.integer) or not least <= value <= most:
-        raise ValueError(f"{name} must be a whole number from {least} to {most:,}, got {value!r}")
-    return int(value)

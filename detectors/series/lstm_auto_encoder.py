@@ -6,7 +6,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from detectors.arrays import Floats, Ints, kernel
-from detectors.series._contract import SeriesDetector, whole_number
+from detectors.checks import whole_number
+from detectors.series._contract import SeriesDetector
 from detectors.series._episodes import HELD, SETTLED, Policy, follow_episode
 from detectors.series._lstm import Network
 from detectors.series._statistics import student_reach, student_surprise

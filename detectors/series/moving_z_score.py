@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from detectors.arrays import Floats, kernel
-from detectors.series._contract import SeriesDetector, whole_number
+from detectors.checks import whole_number
+from detectors.series._contract import SeriesDetector
 from detectors.series._episodes import HELD, SETTLED, Policy, follow_episode
 from detectors.series._statistics import least_noise, student_reach, student_surprise
 from detectors.series._table import Record, Records, inner, record

@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from detectors.arrays import Floats, Ints, kernel
-from detectors.series._contract import SeriesDetector, whole_number
+from detectors.checks import whole_number
+from detectors.series._contract import SeriesDetector
 from detectors.series._episodes import DAY, HELD, SETTLED, Policy, follow_episode
 from detectors.series._statistics import least_noise, ranked, student_reach, student_surprise
 from detectors.series._stl import decompose

@@ -80,7 +80,7 @@ class DeepSVDD(InductiveDetector):
         self.history_, self._layers = {"loss": losses}, network.export()[:depth]
 
     def score(self, rows: Floats) -> Floats:
-        return in_blocks(self._distances, rows)
+        return in_blocks(self._distances, rows, size=1024)
 
     def _network(self, sizes: list[int]) -> Network:
         network = Network(np.random.default_rng(checks.seed_of(self.random_state)), self.device)

@@ -199,3 +199,12 @@ def test_flows_become_a_graph_and_logs_a_text_monitor(capsys, folder):
     assert monitors["event"].fields == ["src_bytes", "dst_bytes"]
     assert monitors["embedding"].text == "message"
     assert monitors["series"].entity == ["template(message)"]
+
+
+def test_a_numeric_code_is_proposed_as_a_category(capsys, folder):
+    rng = np.random.default_rng(0)
+    rows = [
+        {"status": int(rng.choice([200, 304, 404])), "ms": rng.random(), "method": "GET"}
+        for _ in range(400)
+    ]
+    assert proposed(capsys, folder, rows)["event"].types == {"status": "category"}
