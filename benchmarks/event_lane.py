@@ -1,11 +1,9 @@
-"""CPU time of a whole event lane beside River, and of `IForest` beside PyOD's."""
+"""CPU time of a whole event lane, beside River."""
 
 import numpy as np
-from pyod.models.iforest import IForest as PyodIForest
 from river import anomaly, preprocessing
 
 from benchmarks.harness import cpu_seconds, parser, print_table
-from detectors import IForest
 from stream.batch import Batch
 from stream.lane import Lane
 from stream.monitors.kinds import monitor_settings
@@ -68,24 +66,6 @@ def lanes() -> None:
     print_table(["fields", "events", "batch", "µs an event", "River", "speed-up"], results)
 
 
-def forests() -> None:
-    rows = np.random.default_rng(0).normal(size=(4096, 10))
-    ours, theirs = (each(random_state=0).fit(rows) for each in (IForest, PyodIForest))
-    jobs = {
-        "fit 4,096 rows": lambda forest: forest.fit(rows),
-        "score 1,000 rows": lambda forest: forest.decision_function(rows[:1000]),
-        "score one row": lambda forest: forest.decision_function(rows[:1]),
-    }
-    results = []
-    for name, job in jobs.items():
-        times = [
-            cpu_seconds(lambda job=job, each=each: job(each), 5) * 1e3 for each in (ours, theirs)
-        ]
-        results.append([name, *times, times[1] / times[0]])
-    print_table(["IForest", "ms", "PyOD", "speed-up"], results)
-
-
 if __name__ == "__main__":
     parser(__doc__).parse_args()
     lanes()
-    forests()

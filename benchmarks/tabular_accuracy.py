@@ -90,7 +90,7 @@ def skab(data: Path) -> None:
         labels.append(table["anomaly"].to_numpy()[TRAINING_ROWS:] > 0)
     label, surprise = np.concatenate(labels), np.concatenate(surprises)
     results = []
-    for threshold in (1, 1.1, 1.2, 1.3, 1.5, 2, 3, 4):
+    for threshold in (1, 1.5, 2, 3, 4):
         flagged = surprise >= threshold
         f1 = 2 * np.sum(flagged & label) / (flagged.sum() + label.sum())
         results.append([threshold, float(f1), float(flagged[~label].mean())])
