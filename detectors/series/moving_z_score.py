@@ -25,12 +25,23 @@ def _add(moments: Record, value: float, window: int) -> None:
 
 
 @inner
-def _score(model: Record, point: Record, value: float, window: int, verdict: Record) -> None:
+def _reach(limit: float, freedom: float, last: Floats) -> float:
+    """It costs more than all the rest, and seldom differs from the `last` point's."""
+    limit = np.rint(limit * 1000) / 1000
+    if limit != last[0] or freedom != last[1]:
+        last[0], last[1], last[2] = limit, freedom, student_reach(limit, freedom)
+    return last[2]
+
+
+@inner
+def _score(
+    model: Record, point: Record, value: float, window: int, last: Floats, verdict: Record
+) -> None:
     normal = model.normal
     freedom = max(min(normal.seen, window) - 1.0, 2.0)
     spread = math.sqrt(normal.variance * (1 + 2 / freedom))
     spread = max(spread, least_noise(normal.mean, point.grain, model.flatness))
-    reach = spread * student_reach(point.limit, freedom)
+    reach = spread * _reach(point.limit, freedom, last)
     verdict.expected, verdict.change = normal.mean, value - normal.mean
     verdict.low, verdict.high = normal.mean - reach, normal.mean + reach
     verdict.surprise = student_surprise(verdict.change / spread, freedom)
@@ -46,11 +57,12 @@ def _follow(
     policy: Policy,
     verdicts: Records,
 ) -> None:
+    last = np.zeros(3)
     for row in range(len(points)):
         point, verdict, value = points[row], verdicts[row], values[row, 0]
         model, episode = models[point.slot], episodes[point.slot]
         if model.seen >= _WARM_UP:
-            _score(model, point, value, window, verdict)
+            _score(model, point, value, window, last, verdict)
         status = follow_episode(episode, point, verdict, verdict.change, point.time, policy)
         if status == HELD:
             if episode.points == 1:

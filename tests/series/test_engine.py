@@ -149,7 +149,7 @@ def test_a_flood_of_names_is_evicted_and_spares_the_established(keys):
     status = lane.status()
     assert status["gauges"]["entities"] <= 400 and status["counters"]["evicted_entities"] > 2000
     assert [alert["entity"] for alert in firing(output)] == ["steady"]
-    assert lane.monitor.standing("passer1").startswith("evicted")
+    assert lane.monitor.standing("passer1") == "evicted"
     assert lane.monitor.standing("steady") is None
 
 

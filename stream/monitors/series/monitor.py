@@ -81,7 +81,7 @@ class SeriesMonitor(Monitor):
     def standing(self, entity: str) -> str | None:
         slot = self._entities.slot(entity)
         if slot < 0:
-            return "evicted, or never seen" if self._entities.evicted else "never seen"
+            return "evicted" if self._entities.evicted else "never seen"
         seen, needed = self._warmth(np.array([slot]))
         return f"warming up: {seen} of {counted(needed, 'point')}" if seen < needed else None
 
