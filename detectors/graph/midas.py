@@ -136,7 +136,8 @@ def _remembered(tick: float) -> float:
 def _catch_up(cell: Floats, tick: int, decay: float, limit: float) -> None:
     """Does to one cell what the end of each tick since its last use would have done."""
     gap = tick - cell[_TICK]
-    left, fading = decay**gap if gap < 64 else 0.0, np.exp(-gap / _MEMORY)
+    left = decay**gap if gap * (1 - decay) < 32 else 0.0  # Past that, under e⁻³² is left.
+    fading = np.exp(-gap / _MEMORY)
     mean = max(cell[_TOTAL] / _remembered(cell[_TICK]), cell[_ACCEPTED]) + _LEAST_MEAN
     believed = cell[_CURRENT] if cell[_TICK] <= _SETTLING else mean + np.sqrt(limit * mean)
     cell[_TOTAL] = (

@@ -124,3 +124,11 @@ def test_midas_learns_a_busy_newcomer_and_still_sees_its_burst():
     found = MIDAS().fit(source, np.full(len(ticks), "shop"), ticks).decision_scores_
     assert found[ticks == 50].max() > 1000 > 10 > found[ticks == 399].max()
     assert found[-1] > 1000
+
+
+@pytest.mark.parametrize("decay", [0.0, 0.5, 0.9, 0.999])
+def test_midas_fades_a_count_by_decay_over_a_long_gap(decay):
+    source = np.array([0] * 50 + [1] * 99 + [0], np.uint64)
+    tick = np.array([0] * 50 + [*range(1, 101)])
+    bursts = MIDAS(decay=decay).reset().step(source, source + np.uint64(2), tick)
+    np.testing.assert_allclose(bursts.counts[-1], 1 + 50 * decay**100)
