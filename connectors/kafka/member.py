@@ -93,6 +93,8 @@ class Member(Consumer):
         """Whether it is done. If not, call it again at once."""
         self.identity = None
         self._check_patience("the consumer group has not settled")
+        # kafka-python would give a timed-out fetch's offsets to the next call, however stale.
+        self._coordinator._offset_fetch_futures.clear()
         self._coordinator.request_rejoin()
         if not self._coordinator.ensure_active_group(timeout_ms=seconds * 1000):
             return False

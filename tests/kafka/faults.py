@@ -1,6 +1,5 @@
 """Runs workers through seeded faults, then holds their alerts against an uninterrupted run."""
 
-import itertools
 import json
 import multiprocessing
 import os
@@ -78,7 +77,8 @@ class Verdict:
     repeated: int
     invented: list
     left_open: int
-    events_not_once: int
+    events_not_once: dict
+    """How many events reached each wrong number of lanes."""
     late: int
     crashed: int
 
@@ -246,6 +246,8 @@ class Ordeal:
         sent = Counter(map(_essence, self._broker.read(topic)))
         final = self._retire_all(topic)
         statuses = Counter((alert["incident"], alert["status"]) for alert in final)
+        reached = Counter(count for count in origins.values() if count != len(MONITORS))
+        reached[0] = self._produced - len(origins)
         return Verdict(
             dict(Counter(faults)),
             self._produced,
@@ -254,8 +256,7 @@ class Ordeal:
             repeated=len(final) - len({alert["id"] for alert in final}),
             invented=sorted(sent.keys() - expected),
             left_open=sum(statuses[incident, "resolved"] != 1 for incident, _ in statuses),
-            events_not_once=sum(count != len(MONITORS) for count in origins.values())
-            + abs(self._produced - len(origins)),
+            events_not_once={lanes: events for lanes, events in reached.items() if events},
             late=late,
             crashed=crashed,
         )
@@ -267,9 +268,11 @@ class Ordeal:
             for command in (each for each in self._commands if each.monitor == monitor):
                 track.apply(0, command)
             end, _ = position_of(committed[lane])
-            for _, stored in itertools.takewhile(lambda each, end=end: each[0] < end, records):
+            for offset, stored in records:
                 parcel = Parcel.decode(stored)
-                alerts += track.feed(parcel, 0, len(parcel)).alerts
+                # A worker stopped during a rebalance leaves its last records to the next one.
+                if offset < end:
+                    alerts += track.feed(parcel, 0, len(parcel)).alerts
                 origins.update(str(parcel.events.origin(row)) for row in range(len(parcel)))
             late += track.lane.status()["counters"]["late_events"]
         return set(map(_essence, alerts)), origins, late
