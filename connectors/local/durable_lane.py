@@ -63,6 +63,7 @@ class DurableLane:
             row, kind, value = self._to_repeat.popleft()
             self._process(events, row)
             self._repeat(kind, value)
+        self.obey()  # Commands that waited for the replay come before any new event.
         output = self._process(events, rows_read)
         if not self._to_repeat:
             self._commit(output)

@@ -118,6 +118,20 @@ def test_the_journal_holds_each_alert_once_through_any_crash(name, crashes, repl
     assert alerts_through(crashes, replay_limit, name) == whole
 
 
+def test_a_command_accepted_just_before_a_crash_comes_before_new_events():
+    config, commands = parse_config(CONFIG), {}
+    rows = purchases(planted=(700, 2500))
+    events, _ = JsonDecoder(config.fields(), "ts").from_records(rows, {"file": "f"}, range(3000))
+    with closing(Journal(None)) as journal:
+        for rows_read in (1000, 3000):
+            lane = DurableLane("odd", config, journal, commands, lambda output: None)
+            lane.obey()
+            lane.feed(events[:rows_read], rows_read)
+            commands[1] = SetThreshold(monitor="odd", value="5.5")
+        alerts = [alert for _, alert in journal.alerts_after(0)]
+    assert [each["threshold"] for each in alerts if each["status"] == "firing"] == [5, 5.5]
+
+
 def test_a_changed_monitor_relearns_in_silence(capsys, folder):
     for config in (ONCE, ONCE, ONCE.replace("amount, items, country", "amount, country")):
         (folder / "oddwatch.yaml").write_text(config)
