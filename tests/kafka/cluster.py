@@ -5,24 +5,22 @@ from itertools import cycle
 
 from tests.kafka.broker import Broker, free_port, wait_for
 
-REPLICAS = 3
-
 
 class Cluster(Broker):
     """`kill` and `start` take the nodes in turn, and the other two carry on."""
 
-    replicas = REPLICAS
+    replicas = 3
 
     def __init__(self):
-        ports = {number: free_port() for number in range(1, REPLICAS + 1)}
+        ports = {number: free_port() for number in range(1, self.replicas + 1)}
         voters = ",".join(f"{number}@127.0.0.1:{port}" for number, port in ports.items())
         shared = {
             "controller.quorum.voters": voters,
-            "default.replication.factor": REPLICAS,
-            "offsets.topic.replication.factor": REPLICAS,
-            "transaction.state.log.replication.factor": REPLICAS,
-            "transaction.state.log.min.isr": REPLICAS - 1,
-            "min.insync.replicas": REPLICAS - 1,
+            "default.replication.factor": self.replicas,
+            "offsets.topic.replication.factor": self.replicas,
+            "transaction.state.log.replication.factor": self.replicas,
+            "transaction.state.log.min.isr": self.replicas - 1,
+            "min.insync.replicas": self.replicas - 1,
             "leader.imbalance.check.interval.seconds": 10,
         }
         self._nodes = [
@@ -34,7 +32,7 @@ class Cluster(Broker):
         self._turns = cycle(self._nodes)
 
     def __enter__(self):
-        with ThreadPoolExecutor(REPLICAS) as pool:  # None starts without a quorum.
+        with ThreadPoolExecutor(self.replicas) as pool:  # None starts without a quorum.
             list(pool.map(Broker.__enter__, self._nodes))
         return self
 
@@ -53,4 +51,4 @@ class Cluster(Broker):
     def _is_in_sync(self):
         with self.admin() as admin:
             partitions = (each for topic in admin.describe_topics() for each in topic["partitions"])
-            return all(len(each["isr_nodes"]) == REPLICAS for each in partitions)
+            return all(len(each["isr_nodes"]) == self.replicas for each in partitions)

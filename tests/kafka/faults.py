@@ -38,6 +38,7 @@ WEIGHTS = {
 }
 SESSION_SECONDS = 2
 EVENTS_PER_SECOND = 400
+_PARTITIONS = 4
 _COMPARED = ("id", "monitor", "status", "time", "entity", "count", "reason", "origin")
 
 FORKS = multiprocessing.get_context("forkserver")
@@ -97,7 +98,7 @@ class Ordeal:
             | watch("embedding", resolve_after="5s")
             | watch("event", resolve_after="5s", shards=2)
         )
-        broker.create(name, 4)
+        broker.create(name, _PARTITIONS)
         self._broker, self._name, self._random = broker, name, random.Random(seed)
         self._config = configure(broker, name, monitors, self._source)
         self._site = Site(self._config, None)
@@ -226,14 +227,21 @@ class Ordeal:
         self._witnessed.with_suffix(".new").write_text(json.dumps(seen))
         self._witnessed.with_suffix(".new").replace(self._witnessed)
 
-    def _scored(self):
-        statuses = self._site.board.published("lane/").values()
-        return sum(status["counters"]["events"] for status in statuses)
+    def _await_commits(self, partitions):
+        """A status is no proof: it may tell of a step that is never committed."""
+        ends = self._reader.end_offsets(partitions)
+
+        def is_done():
+            committed = _despite_outage(self._committed)
+            return all(it in committed and committed[it].offset >= ends[it] for it in partitions)
+
+        wait_for(is_done, what="all to be committed")
 
     def _judge(self, faults):
         for thaw in self._thaws:
             thaw.join()
-        wait_for(lambda: self._scored() >= len(MONITORS) * self._produced, what="all to be scored")
+        self._await_commits([TopicPartition(self._name, each) for each in range(_PARTITIONS)])
+        self._await_commits([lane for _, lane in self._records])
         crashed = sum(not worker.is_alive() for worker in self._workers)
         while self._workers:
             self._leave()
@@ -268,11 +276,8 @@ class Ordeal:
             for command in (each for each in self._commands if each.monitor == monitor):
                 track.apply(0, command)
             end, _ = position_of(committed[lane])
-            for offset, stored in records:
-                parcel = Parcel.decode(stored)
-                # A worker stopped during a rebalance leaves its last records to the next one.
-                if offset < end:
-                    alerts += track.feed(parcel, 0, len(parcel)).alerts
+            for parcel in (Parcel.decode(stored) for offset, stored in records if offset < end):
+                alerts += track.feed(parcel, 0, len(parcel)).alerts
                 origins.update(str(parcel.events.origin(row)) for row in range(len(parcel)))
             late += track.lane.status()["counters"]["late_events"]
         return set(map(_essence, alerts)), origins, late
