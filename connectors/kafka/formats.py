@@ -1,6 +1,7 @@
 """From a partition's messages to a batch of events, whatever their format."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -49,9 +50,12 @@ class Formats:
         if decoded.dead_letters:
             usable = usable[np.isin(usable.offsets, decoded.positions)]
         columns = {
-            name: self._envelope(name, usable, source["topic"], format_name) or column
-            for name, column in decoded.columns.items()
+            **decoded.columns,
+            **_header_columns(decoded.columns, usable),
+            **self._key_columns(decoded.columns, usable, format_name),
         }
+        if TOPIC in columns:
+            columns[TOPIC] = Column.of([source["topic"]] * len(usable))
         events, refused = replace(decoded, columns=columns).dated(time or usable.times)
         if refused and format_name != "json":
             originals = dict(zip(messages.offsets.tolist(), messages.values(), strict=True))
@@ -98,33 +102,42 @@ class Formats:
         assert self._registry
         return json.encode(self._registry.parse(message))
 
-    def _envelope(self, name: str, messages: Messages, topic: str, format_name: str) -> Any:
-        """The column, if this field comes from outside the value."""
-        if name == TOPIC:
-            return Column.of([topic] * len(messages))
-        if name.startswith(HEADERS):
-            wanted, rows = name.removeprefix(HEADERS), range(len(messages))
-            return Column.of([_text(dict(messages.headers(row)).get(wanted, b"")) for row in rows])
-        if name == KEY or name.startswith(KEY + "."):
-            keys, path = messages.keys(), name.split(".")[1:]
-            keys = keys if format_name == "json" else _framed(messages, keys, "__key_schema_id")
-            cells = {key: self._key_cell(key, path, format_name) for key in set(keys)}
-            return Column.of([cells[key] for key in keys])
-        return None
+    def _key_columns(
+        self, fields: Iterable[str], messages: Messages, format_name: str
+    ) -> dict[str, Column]:
+        paths = {name: name.split(".")[1:] for name in fields if name.partition(".")[0] == KEY}
+        if not paths:
+            return {}
+        keys = messages.keys()
+        keys = keys if format_name == "json" else _framed(messages, keys, "__key_schema_id")
+        cells = {key: self._key_cells(key, paths.values(), format_name) for key in set(keys)}
+        return {name: Column.of([cells[key][at] for key in keys]) for at, name in enumerate(paths)}
 
-    def _key_cell(self, key: bytes, path: list[str], format_name: str) -> Any:
+    def _key_cells(self, key: bytes, paths: Collection[list[str]], format_name: str) -> list[Any]:
         has_schema = format_name != "json" and is_framed(key)
-        if not (path or has_schema):
-            return _text(key)
-        try:
+        whole, parsed = _text(key), None
+        with suppress(ValueError, TypeError, RecursionError, OverflowError):
             if has_schema:
-                key = payload_of(key) if format_name == "json-schema" else self._from_registry(key)
-            value = json.decode(key)
-        except (ValueError, TypeError, RecursionError, OverflowError):
-            return None if path else _text(key)
-        for step in path:
-            value = value.get(step) if isinstance(value, dict) else None
-        return value
+                convert = payload_of if format_name == "json-schema" else self._from_registry
+                whole = parsed = json.decode(convert(key))
+            elif any(paths):
+                parsed = json.decode(key)
+        return [_member(parsed, path) if path else whole for path in paths]
+
+
+def _member(value: Any, path: list[str]) -> Any:
+    for step in path:
+        value = value.get(step) if isinstance(value, dict) else None
+    return value
+
+
+def _header_columns(fields: Iterable[str], messages: Messages) -> dict[str, Column]:
+    wanted = {name: name.removeprefix(HEADERS) for name in fields if name.startswith(HEADERS)}
+    rows = [dict(messages.headers(row)) for row in range(len(messages))] if wanted else []
+    return {
+        name: Column.of([_text(row.get(header, b"")) for row in rows])
+        for name, header in wanted.items()
+    }
 
 
 def _framed(messages: Messages, payloads: list[bytes], header: str) -> list[bytes]:

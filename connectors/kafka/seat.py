@@ -124,15 +124,15 @@ class Seat:
 
     def step(self) -> Step | None:
         """The next finished step, if there is one. A lane that fails holds up no other."""
+        step = None
         try:
             step = self._next_step() if self.has_work else None
+        except (KafkaError, OutageError) as error:
+            self._fail(error, is_expected=True)
+        except InputError:
+            raise
         except Exception as error:
-            is_outage = isinstance(error, KafkaError | OutageError)
-            if isinstance(error, InputError) and not is_outage:
-                raise
-            self.failure = f"monitor {self.monitor!r} stopped: {error!r:.300}", time.monotonic()
-            log.warning(self.failure[0], exc_info=not is_outage)
-            return None
+            self._fail(error, is_expected=False)
         if step:
             self.token = f"{step.position[1]} {uuid.uuid4().hex[:12]}"
         return step
@@ -148,6 +148,10 @@ class Seat:
         if self._job and wait([self._job], max(deadline - time.monotonic(), 0)).done:
             return self.step()
         return None
+
+    def _fail(self, error: Exception, is_expected: bool) -> None:
+        self.failure = f"monitor {self.monitor!r} stopped: {error!r:.300}", time.monotonic()
+        log.warning(self.failure[0], exc_info=not is_expected)
 
     def _next_step(self) -> Step | None:
         if self._job:

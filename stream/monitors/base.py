@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from detectors.arrays import Floats, Ints, Mask
 from detectors.state import Stateful
@@ -13,6 +13,8 @@ from stream.units import HOUR, MINUTE
 
 if TYPE_CHECKING:
     from stream.judge import Judge
+
+Standing = Literal["warming up", "evicted", "never seen", "no edges in the window"]
 
 
 @dataclass(frozen=True)
@@ -94,8 +96,8 @@ class Monitor(Stateful, ABC):
     def finish(self, judge: "Judge") -> None:
         """The input has ended: score what is still open."""
 
-    def standing(self, entity: str) -> str | None:
-        """Why this entity has no score now (``warming up``, ``evicted``), if the model knows."""
+    def standing(self, entity: str) -> Standing | None:
+        """Why this entity has no score now, if the model knows."""
         return None
 
     def accept(self, serial: int, entities: Sequence[str], judge: "Judge") -> None:

@@ -9,6 +9,7 @@ from connectors.web.api.models import Point
 from connectors.web.incident_index import IncidentIndex
 from connectors.web.view import Viewing
 from stream.commands import EntityName
+from stream.monitors import base
 
 router = APIRouter(tags=["monitors"])
 
@@ -64,7 +65,7 @@ def _outcome(score: dict[str, Any], incidents: IncidentIndex) -> dict[str, Any]:
 
 
 def _verdict(known: dict[str, Any], scores: list[dict[str, Any]]) -> tuple[str, str]:
-    standing = known["standing"]
+    standing: base.Standing | None = known["standing"]
     flagged = [each for each in scores if each["flagged"]]
     scored = [each for each in scores if each["score"] is not None]
     if known["incident"]:
@@ -75,7 +76,7 @@ def _verdict(known: dict[str, Any], scores: list[dict[str, Any]]) -> tuple[str, 
         return "alerted", f"It scored {flagged[-1]['score']}, and was counted in an incident."
     if standing == "evicted":
         return "evicted", "It has no baseline: it made room for other entities, or was never seen."
-    is_warming = (standing or "").startswith("warming up") or known["learning"]
+    is_warming = standing == "warming up" or known["learning"]
     if is_warming or (scores and scores[-1]["score"] is None):
         return "warming up", "There is not yet enough history to score it."
     now = f" Now: {standing}." if standing else ""

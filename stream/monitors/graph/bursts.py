@@ -11,7 +11,7 @@ from detectors.calibration import Calibrator
 from detectors.graph.midas import MIDAS, PARTS, Bursts
 from stream.batch import Batch
 from stream.errors import InputError
-from stream.monitors.base import Finding, Monitor, Progress, Scores
+from stream.monitors.base import Finding, Monitor, Progress, Scores, Standing
 from stream.monitors.graph.chances import NOTABLE
 from stream.monitors.graph.settings import GraphSettings
 from stream.units import MINUTE, NEVER, format_duration
@@ -72,7 +72,7 @@ class BurstMonitor(Monitor):
     def refuse(self, serial: int, entities: Sequence[str]) -> None:
         self._midas.refuse(serial)
 
-    def standing(self, entity: str) -> str | None:
+    def standing(self, entity: str) -> Standing | None:
         return None if self._learned else "warming up"
 
     def progress(self) -> Progress:

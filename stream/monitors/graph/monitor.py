@@ -9,7 +9,7 @@ from detectors.arrays import Ints
 from detectors.state import State
 from stream.batch import Batch
 from stream.column import Column
-from stream.monitors.base import Monitor, Progress
+from stream.monitors.base import Monitor, Progress, Standing
 from stream.monitors.graph.background import UNDATED, Records, StandingEdges
 from stream.monitors.graph.edges import COUNT, EdgeReader, node_names
 from stream.monitors.graph.nodes import Acquaintance, Nodes
@@ -89,7 +89,7 @@ class GraphMonitor(Monitor):
     def refuse(self, serial: int, entities: Sequence[str]) -> None:
         self._scoring.baseline.refuse(serial)
 
-    def standing(self, entity: str) -> str | None:
+    def standing(self, entity: str) -> Standing | None:
         if self._scoring.baseline.learning:
             return "warming up"
         slot = self._nodes.table.find(Column.of([entity]))[0]

@@ -11,7 +11,7 @@ from detectors.calibration import Calibrator
 from detectors.state import State
 from stream.batch import Batch
 from stream.errors import InputError
-from stream.monitors.base import Finding, Monitor, Progress, Scores
+from stream.monitors.base import Finding, Monitor, Progress, Scores, Standing
 from stream.monitors.inductive.foreign import Model
 from stream.monitors.inductive.reference import NO_ROWS, Held, Reference, evenly, stacked
 from stream.monitors.inductive.rhythm import LONG_RUN, SHORTEST_RUN, Rhythm, too_many_high
@@ -155,7 +155,7 @@ class InductiveMonitor(Monitor):
             _, raw, _, serials = self._run.whole()
             raw[serials == serial] = np.nan
 
-    def standing(self, entity: str) -> str | None:
+    def standing(self, entity: str) -> Standing | None:
         return "warming up" if self.model is None else None
 
     def kept_rows(self) -> Floats:

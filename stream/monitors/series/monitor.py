@@ -10,12 +10,12 @@ from detectors.series._contract import SeriesDetector
 from stream.batch import Batch
 from stream.column import Column
 from stream.errors import InputError, suggestion
-from stream.monitors.base import Monitor, Progress
+from stream.monitors.base import Monitor, Progress, Standing
 from stream.monitors.choice import detector_class
 from stream.monitors.series.entities import Entities
 from stream.monitors.series.scorer import Scorer
 from stream.monitors.series.settings import SeriesSettings
-from stream.wording import counted, shorten
+from stream.wording import shorten
 
 if TYPE_CHECKING:
     from stream.judge import Judge
@@ -78,12 +78,12 @@ class SeriesMonitor(Monitor):
             ],
         )
 
-    def standing(self, entity: str) -> str | None:
+    def standing(self, entity: str) -> Standing | None:
         slot = self._entities.slot(entity)
         if slot < 0:
             return "evicted" if self._entities.evicted else "never seen"
         seen, needed = self._warmth(np.array([slot]))
-        return f"warming up: {seen} of {counted(needed, 'point')}" if seen < needed else None
+        return "warming up" if seen < needed else None
 
     def accept(self, serial: int, entities: Sequence[str], judge: "Judge") -> None:
         self._scorer.accept(serial)
