@@ -51,7 +51,7 @@ class Formats:
             usable = usable[np.isin(usable.offsets, decoded.positions)]
         columns = {
             **decoded.columns,
-            **_header_columns(decoded.columns, usable),
+            **{it: _header_column(it, usable) for it in decoded.columns if it.startswith(HEADERS)},
             **self._key_columns(decoded.columns, usable, format_name),
         }
         if TOPIC in columns:
@@ -131,20 +131,15 @@ def _member(value: Any, path: list[str]) -> Any:
     return value
 
 
-def _header_columns(fields: Iterable[str], messages: Messages) -> dict[str, Column]:
-    wanted = {name: name.removeprefix(HEADERS) for name in fields if name.startswith(HEADERS)}
-    rows = [dict(messages.headers(row)) for row in range(len(messages))] if wanted else []
-    return {
-        name: Column.of([_text(row.get(header, b"")) for row in rows])
-        for name, header in wanted.items()
-    }
+def _header_column(name: str, messages: Messages) -> Column:
+    return Column.of(list(map(_text, messages.header(name.removeprefix(HEADERS)))))
 
 
 def _framed(messages: Messages, payloads: list[bytes], header: str) -> list[bytes]:
     """A producer may name the schema in a header, with the bytes that would lead the payload."""
     if header.encode() not in messages.data:
         return payloads
-    return [dict(messages.headers(row)).get(header, b"") + it for row, it in enumerate(payloads)]
+    return list(map(bytes.__add__, messages.header(header), payloads))
 
 
 def _text(raw: bytes) -> str:

@@ -4,23 +4,22 @@ import functools
 import subprocess
 import sys
 import tempfile
-from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-from google.protobuf import descriptor_pb2, descriptor_pool, json_format, message_factory
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.type import date_pb2
 from kafka.record.util import decode_varint
 
+from connectors.kafka.protobuf_values import Values
 from connectors.kafka.registry import Parse, Schema
 
 _MAIN_FILE = "oddwatch-schema.proto"
 _GOOGLE_TYPES = Path(date_pb2.__file__).parent
-_DECIMAL_FILE = "confluent/type/decimal.proto"
 _ANNOTATED = {"File": "file", "Message": "message", "Field": "field", "Enum": "enum"}
 _ANNOTATED["EnumValue"] = "enum_value"
 _BUILT_IN = {
-    _DECIMAL_FILE: 'syntax = "proto3"; package confluent.type;'
+    "confluent/type/decimal.proto": 'syntax = "proto3"; package confluent.type;'
     "message Decimal {bytes value = 1; uint32 precision = 2; int32 scale = 3;}",
     "confluent/meta.proto": 'syntax = "proto3"; package confluent;'
     'import "google/protobuf/descriptor.proto";'
@@ -38,43 +37,29 @@ def parser(schema: Schema) -> Parse:
     pool = descriptor_pool.DescriptorPool()
     for file in files:
         pool.Add(file)
-    has_decimals = any(file.name == _DECIMAL_FILE for file in files)
+    values = Values(pool)
 
     @functools.cache
-    def message_class(path: tuple[int, ...]) -> Any:
+    def reader(path: tuple[int, ...]) -> Parse:
         choices, names = files[-1].message_type, [files[-1].package]
         for index in path:
             names.append(choices[index].name)
             choices = choices[index].nested_type
-        full_name = ".".join(filter(None, names))
-        return message_factory.GetMessageClass(pool.FindMessageTypeByName(full_name))
+        kind = pool.FindMessageTypeByName(".".join(filter(None, names)))
+        decode, convert = message_factory.GetMessageClass(kind).FromString, values.of_message(kind)
+        return lambda body: convert(decode(body))
 
     def parse(payload: bytes) -> Any:
         path, start = _message_path(payload)
-        message = message_class(path).FromString(payload[start:])
-        values = json_format.MessageToDict(
-            message,
-            always_print_fields_with_no_presence=True,
-            preserving_proto_field_name=True,
-            descriptor_pool=pool,
-        )
-        return _with_decimals(message, values) if has_decimals else values
+        return reader(path)(payload[start:])
 
     return parse
 
 
-def _with_decimals(message: Any, values: Any) -> Any:
-    """Kafka Connect writes amounts as these, and a monitor needs them as numbers."""
-    if message.DESCRIPTOR.full_name == "confluent.type.Decimal":
-        return Decimal(f"{int.from_bytes(message.value, signed=True)}e{-message.scale}")
-    for field, inner in message.ListFields() if isinstance(values, dict) else ():
-        if hasattr(inner, "ListFields") and field.name in values:
-            values[field.name] = _with_decimals(inner, values[field.name])
-    return values
-
-
 def _message_path(payload: bytes) -> tuple[tuple[int, ...], int]:
     """Which message of the file this is, by index at each level. No index means the first."""
+    if payload[:1] == b"\0":
+        return (0,), 1
     block = bytearray(payload[:256])
     count, at = decode_varint(block, 0)
     path = []

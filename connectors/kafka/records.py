@@ -11,7 +11,6 @@ import numpy as np
 import pyarrow as pa
 from crc32c import crc32c
 from kafka.codec import snappy_decode
-from kafka.record.util import decode_varint
 
 from detectors.arrays import Ints, Mask, kernel
 from stream.cells import Bytes
@@ -69,6 +68,23 @@ def _locate(data: Bytes, batches: Ints, table: Ints) -> int:
     return row
 
 
+@kernel
+def _find_header(data: Bytes, table: Ints, name: Bytes) -> tuple[Ints, Ints]:
+    starts, sizes = table[:, _HEADERS].copy(), np.zeros(len(table), np.int64)
+    for row in range(len(table)):
+        end = table[row, _END]
+        count, at = _varint(data, starts[row], end)
+        for _ in range(count):
+            key_size, key = _varint(data, at, end)
+            size, value = _varint(data, key + min(max(key_size, 0), end), end)
+            at = value + min(max(size, 0), end)
+            if at > end:
+                break
+            if key_size == len(name) and (data[key : key + key_size] == name).all():
+                starts[row], sizes[row] = value, size
+    return starts, sizes
+
+
 @dataclass(frozen=True)
 class Messages:
     """Committed records of one partition. `unreadable` has the offset, cause and bytes of each
@@ -101,28 +117,20 @@ class Messages:
 
     def values(self) -> list[bytes]:
         """A tombstone's is empty."""
-        return self._slices(_VALUE, _VALUE_SIZE)
+        return self._slices(self.table[:, _VALUE], self.sizes)
 
     def keys(self) -> list[bytes]:
-        return self._slices(_KEY, _KEY_SIZE)
+        return self._slices(self.table[:, _KEY], self.table[:, _KEY_SIZE])
 
-    def headers(self, row: int) -> list[tuple[str, bytes]]:
-        start, end = self.table[row, _HEADERS:].tolist()
-        block = bytearray(self.data[start:end])
-        parts: list[bytes] = []
-        count, at = decode_varint(block, 0) if block else (0, 0)
-        while len(parts) < 2 * count and at < len(block):
-            size, at = decode_varint(block, at)
-            parts.append(bytes(block[at : at + max(size, 0)]))
-            at += max(size, 0)
-        names = (name.decode(errors="replace") for name in parts[::2])
-        return list(zip(names, parts[1::2], strict=False))
+    def header(self, name: str) -> list[bytes]:
+        """The last of that name in each message; empty where there is none."""
+        data, wanted = (np.frombuffer(each, np.uint8) for each in (self.data, name.encode()))
+        return self._slices(*_find_header(data, np.ascontiguousarray(self.table), wanted))
 
-    def _slices(self, start: int, size: int) -> list[bytes]:
+    def _slices(self, starts: Ints, sizes: Ints) -> list[bytes]:
         """Arrow cuts them out: every other cell of this array is the gap between two."""
         edges = np.zeros(2 * len(self) + 1, np.int64)
-        edges[:-1:2] = self.table[:, start]
-        edges[1::2] = self.table[:, start] + np.maximum(self.table[:, size], 0)
+        edges[:-1:2], edges[1::2] = starts, starts + np.maximum(sizes, 0)
         edges[-1] = len(self.data)
         wanted = pa.py_buffer(b"\x55" * (len(self) // 4 + 1))
         buffers = [wanted, pa.py_buffer(edges), pa.py_buffer(self.data)]

@@ -5,13 +5,14 @@ from datetime import UTC, datetime
 
 import fastavro
 import pytest
+from google.protobuf import descriptor_pb2, descriptor_pool, json_format, message_factory
 from kafka import KafkaProducer
 
 from connectors.decoding.times import TimeField
-from connectors.kafka import backtest
+from connectors.kafka import backtest, protobuf
 from connectors.kafka.formats import Formats
 from connectors.kafka.records import Fetched
-from connectors.kafka.registry import RegistryAway
+from connectors.kafka.registry import RegistryAway, Schema
 from connectors.kafka.settings import KafkaSource
 from connectors.proposal.proposal import propose
 from connectors.scan.inputs import open_input
@@ -107,6 +108,27 @@ def test_protobuf_finds_the_message_by_its_index(registry):
     )
     assert [tuple(row.values()) for row in rows] == [(2.5, "WEB"), (0, "IOS"), (9, None)]
     assert set(events.time) == {7 * SECOND} and len(letters) == 1
+
+
+def test_protobuf_values_are_those_of_the_librarys_own_conversion():
+    text = """syntax = "proto3"; import "google/protobuf/wrappers.proto";
+        message Node {
+            enum Os { IOS = 0; WEB = 1; }
+            float share = 1; bytes raw = 2; optional int32 unset = 3; optional int32 zero = 4;
+            repeated Os systems = 5; map<int32, Node> children = 6; repeated double vector = 7;
+            oneof choice { string word = 8; bool flag = 9; }
+            google.protobuf.StringValue wrapped = 10; Node parent = 11; Os os = 12;
+        }
+    """
+    schema, pool = Schema(text, {}), descriptor_pool.DescriptorPool()
+    for file in descriptor_pb2.FileDescriptorSet.FromString(protobuf._compile(schema)).file:
+        pool.Add(file)
+    message = message_factory.GetMessageClass(pool.FindMessageTypeByName("Node"))(
+        share=0.1, raw=b"\xff", zero=0, systems=[1, 7], vector=[1.5], flag=False
+    )
+    message.wrapped.value, message.children[3].parent.word = "w", "deep"
+    expected = json_format.MessageToDict(message, always_print_fields_with_no_presence=True)
+    assert protobuf.parser(schema)(b"\0" + message.SerializeToString()) == expected
 
 
 def test_protobuf_from_kafka_connect_has_built_in_imports_and_decimals(registry):

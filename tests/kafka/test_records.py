@@ -43,7 +43,8 @@ def test_records_come_back_as_written(first, second, codec, skipped):
     assert messages.keys() == [key or b"" for key in keys]
     assert messages.values() == [value or b"" for value in values]
     assert (messages.sizes < 0).tolist() == [value is None for value in values]
-    assert [messages.headers(row) for row in range(len(messages))] == list(headers)
+    for name in {"absent", *(name for each in headers for name, _ in each)}:
+        assert messages.header(name) == [dict(each).get(name, b"") for each in headers]
 
 
 @given(RECORDS, st.data())
@@ -53,7 +54,7 @@ def test_damage_never_reads_out_of_bounds(rows, data):
         batch[data.draw(st.integers(57, len(batch) - 1))] = data.draw(st.integers(0, 255))
     batch[17:21] = crc32c(batch[21:]).to_bytes(4)
     messages = Fetched(bytes(batch), 0).take()
-    assert sum(map(len, messages.values())) <= len(batch)
+    assert sum(map(len, messages.values() + messages.header(""))) <= len(batch)
 
 
 @pytest.mark.parametrize("reason", ["checksum", "unpacks to more"])
