@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stream.batch import Batch
-from stream.monitors.series import aggregates
+from stream.monitors.series import aggregates, intervals
 from stream.units import SECOND
-from tests.replay import firing, replay
+from tests.replay import assert_same_results, firing, replay
 from tests.series.streams import MONDAY, arrivals, counts, place
 
 ORACLES = {
@@ -83,3 +83,24 @@ def test_a_port_scan_is_a_distinct_count():
     output = replay(counts(entity=[], value="port", aggregate="distinct"), events)
     (alert,) = firing(output)
     assert alert["summary"].startswith("distinct port per 1m is 50,") and not output.dead_letters
+
+
+@pytest.mark.parametrize("measure", ["count", "sum", "mean", "p90", "distinct", "rate"])
+@settings(max_examples=8)
+@given(st.integers(0, 999), st.sampled_from([1, 3, 40]), st.sampled_from([30, 1000]))
+def test_intervals_taken_together_give_what_each_gives_alone(measure, seed, hosts, room):
+    """With entities that come and go, gaps short and long, and a table that may fill up."""
+    chance = np.random.default_rng(seed)
+    pauses = chance.exponential(20, 3000) * chance.choice(
+        [1, 50, 9000], 3000, p=[0.99, 0.009, 1e-3]
+    )
+    names = (np.arange(3000) * hosts // 3000 + chance.integers(min(hosts, 2), size=3000)).astype(
+        str
+    )
+    events = Batch.of({"host": names, "v": chance.poisson(9, 3000)}, MONDAY + pauses.cumsum())
+    keys = {"kind": "series", "value": "v", "aggregate": measure, "every": "1m", "threshold": 2}
+    keys |= {"entity": "host", "max_entities": room}
+    together = replay(keys, events, batch_size=700, crash_after={1})
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(intervals, "_FEWEST_IN_A_STRETCH", 10**9)
+        assert_same_results(together, replay(keys, events), tolerance=1e-9)

@@ -6,7 +6,7 @@ from pydantic import ValidationError
 
 from stream.batch import Batch
 from stream.errors import InputError
-from stream.monitors.series.intervals import GAP_INTERVALS
+from stream.monitors.series.attendance import GAP_INTERVALS
 from stream.units import SECOND
 from tests.replay import assert_repeatable, assert_same_results, firing, replay, surprises
 from tests.series.streams import (

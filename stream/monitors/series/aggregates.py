@@ -34,6 +34,10 @@ class Aggregate(Stateful, ABC):
     @abstractmethod
     def forget(self, slots: Ints) -> None: ...
 
+    @abstractmethod
+    def spanning(self, size: int) -> "Aggregate":
+        """One for the next few intervals at once: slot s of the kth is its slot k × size + s."""
+
 
 @kernel
 def _add_up(totals: Records, slots: Ints, values: Floats) -> None:
@@ -77,6 +81,9 @@ class Totals(Aggregate):
 
     def forget(self, slots: Ints) -> None:
         self._totals.clear(slots)
+
+    def spanning(self, size: int) -> "Totals":
+        return Totals(self._measure)
 
 
 def _rounded(values: Floats, bits: int) -> Floats:
@@ -147,7 +154,10 @@ class Percentile(Buffered):
 
     def __init__(self, percent: float) -> None:
         super().__init__()
-        self._share = percent / 100
+        self._percent = percent
+
+    def spanning(self, size: int) -> "Percentile":
+        return Percentile(self._percent)
 
     def _condensed(self, items: Records) -> Records:
         items["value"] = _rounded(items["value"], _KEPT_BITS)
@@ -163,7 +173,7 @@ class Percentile(Buffered):
         if self._added > MAX_BUFFERED:
             items = self._condensed(items)
         starts, passed = _starts(items["slot"]), np.cumsum(items["extra"])
-        rank = (np.add.reduceat(items["extra"], starts) - 1) * self._share
+        rank = (np.add.reduceat(items["extra"], starts) - 1) * (self._percent / 100)
         before = passed[starts] - items["extra"][starts]
         low, high = (
             items["value"][np.searchsorted(passed, before + whole(rank), side="right")]
@@ -175,6 +185,9 @@ class Percentile(Buffered):
 
 class Distinct(Buffered):
     """Values are hashes from 0 to 1. Of very many, the smallest few tell how many there were."""
+
+    def spanning(self, size: int) -> "Distinct":
+        return Distinct()
 
     def _condensed(self, items: Records) -> Records:
         items = items[_starts(items["slot"], items["value"])]
@@ -190,13 +203,13 @@ class Distinct(Buffered):
 
 
 @kernel
-def _read_counters(readings: Records, items: Records) -> None:
+def _read_counters(readings: Records, totals: Records, items: Records) -> None:
     for item in items:
-        last = readings[item.slot]
+        last, total = readings[item.slot % len(readings)], totals[item.slot]
         if last.known and item.extra >= last.time:
             # A counter that fell was reset, and has risen from zero since.
-            last.rise += item.value - last.value if item.value >= last.value else item.value
-            last.elapsed += item.extra - last.time
+            total.rise += item.value - last.value if item.value >= last.value else item.value
+            total.elapsed += item.extra - last.time
         if not last.known or item.extra >= last.time:
             last.time, last.value, last.known = item.extra, item.value, True
 
@@ -206,9 +219,14 @@ class Rate(Buffered):
 
     saved = (*Buffered.saved, "_readings")
 
-    def __init__(self) -> None:
+    def __init__(self, earlier: Records | None = None) -> None:
+        """With the `earlier` readings of the aggregate that it spans, it moves those on."""
         super().__init__()
-        self._readings = Table(_READING)
+        self._readings, self._earlier = Table(_READING), earlier
+
+    def spanning(self, size: int) -> "Rate":
+        self._readings.reserve(size)
+        return Rate(self._readings.rows[:size])
 
     def forget(self, slots: Ints) -> None:
         super().forget(slots)
@@ -219,7 +237,8 @@ class Rate(Buffered):
 
     def _condensed(self, items: Records) -> Records:
         self._readings.reserve(int(items["slot"].max(initial=-1)) + 1)
-        _read_counters(self._readings.rows, items[np.argsort(items["extra"], kind="stable")])
+        own, by_time = self._readings.rows, np.argsort(items["extra"], kind="stable")
+        _read_counters(own if self._earlier is None else self._earlier, own, items[by_time])
         return items[:0]
 
     def _results(self, items: Records, size: int) -> Floats:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from detectors.arrays import Floats, Ints, kernel
+from detectors.arrays import Floats, Ints, Mask, kernel
 from detectors.series._table import Record, Records, record
 
 ATTENDANCE = record(
@@ -16,6 +16,8 @@ ATTENDANCE = record(
     event_size="f4",
 )
 COUNTED, SUMMED, SHARED, MEASURED = range(4)
+GAP_INTERVALS, _GAP_POINTS = 1_440, 2**22
+"""Of a gap in all the data, only the start is scored: this many intervals or points."""
 _MEMORY = 256
 
 
@@ -36,7 +38,7 @@ def _grain(entity: Record, kind: int) -> float:
 
 
 @kernel
-def call_roll(
+def _call_roll(
     attendance: Records, order: Ints, values: Floats, kind: int, warm_up: int, points: Records
 ) -> tuple[int, int, Ints]:
     """Fills in a point for each entity with a value, and starts the next interval.
@@ -69,3 +71,39 @@ def call_roll(
                 entity.event_size += (size - entity.event_size) / min(entity.busy, _MEMORY)
         entity.events = 0
     return count, warm, lapsed[:lapses]
+
+
+@kernel
+def call_rolls(
+    attendance: Records,
+    order: Ints,
+    events: Ints,
+    values: Floats,
+    is_busy: Mask,
+    kind: int,
+    warm_up: int,
+    gap_left: int,
+    points: Records,
+) -> tuple[Ints, Ints, int, Ints]:
+    """Closes intervals up to a lapse, or up to where a gap stops being scored.
+
+    `events`, `values` and `is_busy` have a row for each. Returns each closed one's points and
+    warm points, how many empty intervals may yet be scored, and the entities that lapsed.
+    """
+    counts, warm = np.zeros(len(events), np.int64), np.zeros(len(events), np.int64)
+    lapsed: Ints = counts[:0]
+    filled = 0
+    for at in range(len(events)):
+        if len(lapsed) or not (is_busy[at] or gap_left or kind > SUMMED):
+            return counts[:at], warm[:at], gap_left, lapsed
+        for slot in order:
+            attendance[slot].events = events[at, slot]
+        count, warm[at], lapsed = _call_roll(
+            attendance, order, values[at], kind, warm_up, points[filled:]
+        )
+        counts[at], filled = count, filled + count
+        if is_busy[at] and kind <= SUMMED:
+            gap_left = min(_GAP_POINTS // max(count, 1) + 1, GAP_INTERVALS)
+        else:
+            gap_left = gap_left - 1 if count and gap_left else 0
+    return counts, warm, gap_left, lapsed

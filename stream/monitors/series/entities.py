@@ -40,6 +40,12 @@ class Entities(Stateful):
             return Column(np.zeros(len(events)))
         return names if names.present.all() else Column(pc.fill_null(names.text, UNNAMED))
 
+    def seat_all(self, names: Column) -> Ints | None:
+        """Each name's slot, if there is room for every one."""
+        newcomers = np.unique(names.keys[self.table.find(names) < 0])
+        fits = len(self.table) + len(newcomers) <= self.table.limit
+        return self.table.add(names) if fits else None
+
     def names(self, slots: Ints) -> Column | None:
         return self.table.names(slots) if self._fields else None
 

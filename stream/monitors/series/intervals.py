@@ -1,11 +1,10 @@
 """A series of intervals: each entity's events are summed up, and the result is scored."""
 
-from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from detectors.arrays import Floats, Ints
+from detectors.arrays import Floats, Ints, Mask
 from detectors.series._contract import POINT
 from detectors.series._episodes import PATIENCE
 from detectors.series._table import Records, Table
@@ -31,8 +30,8 @@ _KINDS = {
 }
 _QUEUE = 32_768
 """Points of closed intervals that are scored in one go."""
-GAP_INTERVALS, _GAP_POINTS = 1_440, 2**22
-"""Of a gap in all the data, only the start is scored: this many intervals or points."""
+_FEWEST_IN_A_STRETCH = 8
+"""Intervals with events. Each costs 0.1 ms alone, so many small ones are taken together."""
 _ANY_KEY = 2**64 - 1
 
 
@@ -58,7 +57,7 @@ class IntervalMonitor(SeriesMonitor):
         self._gap_left = self._skipped = self._turned_away = 0
         self._largest_key = _ANY_KEY
         self._order: Ints | None = None
-        self._queue: list[tuple[Records, Floats, int]] = []
+        self._queue: list[tuple[Records, Floats, Ints]] = []
         self._queued = 0
 
     def process(self, events: Batch, judge: "Judge") -> None:
@@ -70,11 +69,21 @@ class IntervalMonitor(SeriesMonitor):
             events, values = events[known], values[:, known]
         if not len(events):
             return
-        names, starts = self._entities.of(events), events.time // self.every * self.every
-        cuts = [0, *(np.flatnonzero(np.diff(starts)) + 1).tolist(), len(events)]
-        for first, last in pairwise(cuts):
-            self._close_until(int(starts[first]), judge)
-            self._add(names[first:last], values[:, first:last], events.time[first:last])
+        names, times = self._entities.of(events), events.time
+        cuts = np.flatnonzero(np.diff(times // self.every, prepend=-NEVER, append=NEVER))
+        starts, slots, at = times[cuts[:-1]] // self.every * self.every, None, 0
+        most = min(len(starts) - 1, _QUEUE // max(self._entities.table.size, 1))
+        if most >= _FEWEST_IN_A_STRETCH and self._largest_key == _ANY_KEY:
+            slots, self._order = self._entities.seat_all(names), None
+        while at < len(starts):
+            self._close_until(int(starts[at]), judge)
+            until = at if slots is None or self._has_events else self._reach(starts, cuts, at)
+            if slots is not None and until - at >= _FEWEST_IN_A_STRETCH:
+                rows, at = slice(cuts[at], cuts[until]), until
+                self._close_stretch(slots[rows], values[:, rows], times[rows], judge)
+            else:
+                rows, at = slice(cuts[at], cuts[at + 1]), at + 1
+                self._add(names[rows], values[:, rows], times[rows])
         self._flush(judge)
 
     def advance(self, watermark: int, judge: "Judge") -> None:
@@ -115,6 +124,13 @@ class IntervalMonitor(SeriesMonitor):
         if settings.measure == "distinct":
             return np.where(columns[0].present, columns[0].keys / 2.0**64, np.nan)[None]
         return np.stack([column.numbers for column in columns])
+
+    def _reach(self, starts: Ints, cuts: Ints, first: int) -> int:
+        """Where a stretch from this interval must end. The batch's last is not yet whole."""
+        intervals = _QUEUE // self._entities.table.size
+        latest = min(int(starts[first]) + intervals * self.every, int(starts[-1]))
+        by_events = cuts.searchsorted(cuts[first] + _QUEUE) - 1
+        return int(min(starts.searchsorted(latest), by_events))
 
     def _add(self, names: Column, values: Floats, times: Ints) -> None:
         table = self._entities.table
@@ -180,36 +196,62 @@ class IntervalMonitor(SeriesMonitor):
                 incident.ends_after_time = max(incident.ends_after_time, ends)
 
     def _close(self, judge: "Judge") -> None:
+        """The open interval."""
+        size = self._entities.table.size
+        values = np.stack([aggregate.close(size) for aggregate in self._aggregates], axis=1)
+        self._attendance.reserve(size)
+        events = self._attendance.rows["events"][:size].copy()
+        self._call_rolls(events[None], values[None], np.array([self._has_events]), judge)
+        if self._largest_key != _ANY_KEY:
+            self._flush(judge)
+            self._largest_key = _ANY_KEY
+            self._scorer.advance(self._scored_end, judge)
+            self._make_room()
+
+    def _close_stretch(self, slots: Ints, values: Floats, times: Ints, judge: "Judge") -> None:
+        """Sums up and closes whole intervals together, from the open one on, which is empty."""
+        size, which = self._entities.table.size, (times - self._end) // self.every + 1
+        shape, cells = (which[-1] + 1, size), which * size + slots
+        events = np.bincount(cells, minlength=shape[0] * size).astype(np.int32).reshape(shape)
+        results = np.empty((*shape, len(values)))
+        for field, aggregate in enumerate(each.spanning(size) for each in self._aggregates):
+            aggregate.add(cells, values[field], times)
+            results[..., field] = aggregate.close(events.size).reshape(shape)
+        self._attendance.reserve(size)
+        is_busy, start = np.asarray(events.any(axis=1)), self._end - self.every
+        last_end = start + len(events) * self.every
+        while self._end <= last_end:
+            at = (self._end - start) // self.every - 1
+            if is_busy[at] or self._gap_left:
+                self._call_rolls(events[at:], results[at:], is_busy[at:], judge)
+            else:
+                self._close_until(start + (at + int(is_busy[at:].argmax())) * self.every, judge)
+
+    def _call_rolls(self, events: Ints, values: Floats, is_busy: Mask, judge: "Judge") -> None:
+        """Closes the open interval, and those after it as far as `attendance.call_rolls` gets."""
         table, detector = self._entities.table, self._scorer.detector
         if self._order is None:
             used = table.used()
             self._order = used[np.argsort(table.keys[used])]
-        values = np.stack([aggregate.close(table.size) for aggregate in self._aggregates], axis=1)
-        points, rows = np.zeros(len(self._order), POINT), self._attendance.rows
-        present = np.flatnonzero(rows["events"])
-        self._entities.note(present, np.full(len(present), self._end))
-        count, warm, lapsed = attendance.call_roll(
-            rows, self._order, values, self._kind, detector.warm_up, points
+        rows, points = self._attendance.rows, np.zeros(len(events) * len(self._order), POINT)
+        rules = self._kind, detector.warm_up, self._gap_left
+        counts, warm, self._gap_left, lapsed = attendance.call_rolls(
+            rows, self._order, events, values, is_busy, *rules, points
         )
-        points = points[:count] if 2 * count > len(points) else points[:count].copy()
-        points["time"], points["outage"] = self._end, not self._has_events
-        if count:
-            self._queue.append((points, values[points["slot"]], max(warm, 1)))
+        which, present = events[: len(counts)].nonzero()
+        self._entities.note(present, self._end + which * self.every)
+        which = np.arange(len(counts)).repeat(counts)
+        if count := len(which):
+            points = points[:count] if 2 * count > len(points) else points[:count].copy()
+            points["time"], points["outage"] = self._end + which * self.every, ~is_busy[which]
+            self._queue.append((points, values[which, points["slot"]], np.maximum(warm, 1)[which]))
             self._queued += count + 16
-        if self._has_events and self._settings.adds_up:
-            self._gap_left = min(_GAP_POINTS // max(count, 1) + 1, GAP_INTERVALS)
-        else:
-            self._gap_left = self._gap_left - 1 if count and self._gap_left else 0
-        self._scored_end, self._end, self._has_events = self._end, self._end + self.every, False
-        is_full = self._largest_key != _ANY_KEY
-        if self._queued > _QUEUE or len(lapsed) or is_full:
+        self._end, self._has_events = self._end + len(counts) * self.every, False
+        self._scored_end = self._end - self.every
+        if self._queued > _QUEUE or len(lapsed):
             self._flush(judge)
             # An entity is not let go in the middle of its incident.
             rows["credit"][lapsed[detector.holding(lapsed)]] = 64
-        if is_full:
-            self._largest_key = _ANY_KEY
-            self._scorer.advance(self._scored_end, judge)
-            self._make_room()
 
     def _flush(self, judge: "Judge") -> None:
         if not self._queue:
@@ -219,7 +261,7 @@ class IntervalMonitor(SeriesMonitor):
         # Joining records field by field is many times slower than joining their bytes.
         raw = [part.view(np.uint8) for part in parts]
         points = (np.concatenate(raw) if len(raw) > 1 else raw[0]).view(POINT)
-        crowd = np.repeat(warm, [len(part) for part in parts])
+        crowd = np.concatenate(warm)
         entity = self._entities.names(points["slot"])
         run = Run(points, np.concatenate(values), crowd * (SECOND / self.every), crowd, entity)
         self._scorer.score(run, int(points["time"][-1]), judge)

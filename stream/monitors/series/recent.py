@@ -26,6 +26,18 @@ def _remember(rings: Floats, counts: Ints, points: Records, verdicts: Records) -
         counts[slot] += 1
 
 
+@kernel
+def latest_rows(points: Records, slot: int, row: int) -> Ints:
+    """The entity's points up to this one, as many as a picture shows."""
+    rows, first = np.empty(MAX_POINTS, np.int64), MAX_POINTS
+    while row >= 0 and first:
+        if points[row].slot == slot:
+            first -= 1
+            rows[first] = row
+        row -= 1
+    return rows[first:]
+
+
 class Recent(Stateful):
     saved = ("_rings", "_counts")
 

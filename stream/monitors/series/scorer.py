@@ -19,7 +19,7 @@ from stream.monitors.series.cadence import MOST_AT_ONCE, SILENT, Cadence
 from stream.monitors.series.drift import Drift
 from stream.monitors.series.entities import Entities
 from stream.monitors.series.findings import describe, describe_drift, describe_silence
-from stream.monitors.series.recent import Recent
+from stream.monitors.series.recent import Recent, latest_rows
 from stream.monitors.series.relevance import Relevance
 from stream.monitors.series.settings import SeriesSettings
 from stream.monitors.series.waves import Waves
@@ -171,7 +171,7 @@ class Scorer(Stateful):
 
         def explain(row: int) -> Finding:
             slot = points["slot"][row]
-            same = np.flatnonzero(points["slot"][: row + 1] == slot)
+            same = latest_rows(points, slot, row)
             picture = self._recent.picture(slot, points[same], verdicts[same])
             return describe(self._settings, verdicts[row], picture)
 
