@@ -118,6 +118,27 @@ def test_a_topic_that_goes_quiet_alerts_with_no_later_event(broker, name, serve)
     assert await_alerts(service, 1, status="firing")[0]["evidence"][0]["actual"] < 50
 
 
+def test_an_idle_workers_topics_do_not_pile_up(broker, name, serve, monkeypatch):
+    """Hours of heartbeats, made to pass in seconds."""
+    monkeypatch.setattr(worker, "_BEAT_SECONDS", 0.02)
+    monkeypatch.setattr(runner, "_MOST_RECORDS", 20)
+    broker.create(name)
+    config = configure(broker, name, watch("event", "graph"))
+    service = serve(config)
+    with Consumer(config.source.kafka) as consumer:
+        own = [TopicPartition(it, 0) for it in consumer.topics() if it.startswith(f"{name}.odd")]
+        trimmed = [each for each in own if ".lane." in each.topic or ".state." in each.topic]
+
+        def spans(partitions):
+            firsts, ends = consumer.beginning_offsets(partitions), consumer.end_offsets(partitions)
+            return [(firsts[each], ends[each] - firsts[each]) for each in partitions]
+
+        wait_for(lambda: all(gone > 4 * kept > 0 for gone, kept in spans(trimmed)))
+        others = [each for each in own if each not in trimmed and "status" not in each.topic]
+        assert len(trimmed) == 4 and max(kept for _, kept in spans(others)) <= 1
+    assert service.health().ready
+
+
 def test_bad_messages_become_dead_letters_and_harm_no_other(broker, name, serve, monkeypatch):
     process = EventMonitor.process
 
