@@ -1,5 +1,6 @@
 """Runs workers through seeded faults, then holds their alerts against an uninterrupted run."""
 
+import faulthandler
 import json
 import multiprocessing
 import os
@@ -55,6 +56,7 @@ def work(config, witnessed=None):
             trim(site, {each: min(at, seen.get(each, at)) for each, at in offsets.items()})
 
         chores.trim = trim_behind_witness
+    faulthandler.enable()
     log_to_terminal()
     stop = stop_on_signal()
     # A start that meets a dead broker, or is frozen past its timeout, is refused; so try again.
@@ -122,6 +124,8 @@ class Ordeal:
             producer.start()
             for number, fault in enumerate(faults):
                 time.sleep(self._random.uniform(0, 0.7))
+                codes = {worker.exitcode for worker in self._workers} - {None}
+                assert not codes, f"workers ended unasked, with {codes}, before fault {number}"
                 if number % 10 == 0:
                     self._command()
                 getattr(self, f"_{fault}")()
