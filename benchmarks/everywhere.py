@@ -127,6 +127,7 @@ def through_river(case: Case, folder: Path) -> Any:
 def interfaces(folder: Path) -> None:
     rows = []
     with Broker() as broker:
+        through_kafka(EVENT, 1_000, broker)  # Loads the client's code and the record parser.
         for case in CASES:
             through_scan(case, 10_000, folder / "warm.csv")  # Loads the kernels and models.
             for count in (5_000, case.large):

@@ -112,7 +112,7 @@ class Ellipsoids:
         centre = rows.mean(axis=0, dtype=np.float64)
         offsets = rows - centre
         covariance = offsets.T @ offsets / len(rows) + np.diag(ridge)
-        whitening = np.tril(np.linalg.inv(np.linalg.cholesky(covariance)))
+        whitening = _inverse_of_lower(np.linalg.cholesky(covariance))
         return np.column_stack([whitening, -whitening @ centre])
 
     def _fit_whole(self, rows: Floats) -> Floats:
@@ -122,7 +122,32 @@ class Ellipsoids:
         return forms
 
 
+@kernel
+def _inverse_of_lower(lower: Floats) -> Floats:
+    """NumPy has only a general inverse, and SciPy takes longer to import than a small scan."""
+    inverse = np.eye(len(lower))
+    for row in range(len(lower)):
+        own = inverse[row]
+        for earlier in range(row):
+            factor, other = lower[row, earlier], inverse[earlier]
+            for column in range(earlier + 1):
+                own[column] -= factor * other[column]
+        for column in range(row + 1):
+            own[column] /= lower[row, row]
+    return inverse
+
+
+@kernel
+def _add_squared_lengths(tiles: Floats, totals: Floats) -> None:
+    for tile in range(len(tiles)):
+        for at in range(tiles.shape[1]):
+            cells, total = tiles[tile, at], totals[tile]
+            for row in range(len(total)):
+                total[row] += cells[row] * cells[row]
+
+
 def _nearest(rows: Floats, forms: Floats, share: float) -> Floats:
+    forms = forms.astype(rows.dtype)
     whitened = rows @ forms[:, :-1].T + forms[:, -1]
     distances = np.einsum("ij,ij->i", whitened, whitened)
     rank = int(share * (len(rows) - 1) + 0.5)
@@ -140,11 +165,11 @@ class Neighbours:
         samples = rows[np.resize(chosen, (_SAMPLES, _SAMPLE_SIZE))]
         lengths = (samples**2).sum(axis=2, keepdims=True)
         self._weights = np.concatenate([-2 * samples, lengths], axis=2).astype(np.float32)
-        self._identity = np.eye(rows.shape[1], rows.shape[1] + 1, dtype=np.float32)[None]
 
     def distance(self, tiles: Floats) -> Floats:
-        squares = _reduced(tiles, self._weights, least=True)
-        squares += _reduced(tiles, self._identity, least=False)
+        lengths = np.zeros((len(tiles), tiles.shape[2]), np.float32)
+        _add_squared_lengths(tiles, lengths)
+        squares = _reduced(tiles, self._weights, least=True) + lengths.ravel()
         # The constant drowns the rounding error of a distance between equal rows.
         distances = np.sqrt(np.abs(squares) + np.float32(0.01))
         while len(distances) > 1:  # NumPy's own sum would order the terms by the batch's shape.
