@@ -1,15 +1,21 @@
-"""Texts, clips and images a second beside PyOD's EmbeddingOD, and log lines through `scan`."""
+"""Texts, clips and images a second beside PyOD's EmbeddingOD, and log lines through `scan`.
+
+Seconds are CPU time. Where there is a GPU both libraries take it, and they are wall time.
+"""
 
 import json
 import random
 import re
 import tempfile
+import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from benchmarks.embedding_data import TEXT_SETS, media, records
-from benchmarks.harness import ODDWATCH, cpu_seconds, parser, print_table, run_command
+from benchmarks.harness import ODDWATCH, parser, print_table, run_command
 from detectors import EmbeddingOD
 
 _TRAINING = 32
@@ -18,7 +24,11 @@ _ROUNDS = 3
 
 def _rate(detector: Any, items: Sequence[Any], alone: bool) -> float:
     batches = [[item] for item in items] if alone else [items]
-    return len(items) / cpu_seconds(lambda: [detector.decision_function(each) for each in batches])
+    clock = time.perf_counter if torch.cuda.is_available() else time.process_time
+    start = clock()
+    for each in batches:
+        detector.decision_function(each)
+    return len(items) / (clock() - start)
 
 
 def compare(name: str, preset: str, items: Sequence[Any], training: int = _TRAINING) -> list[Any]:
@@ -97,7 +107,7 @@ def main() -> None:
         logs(chosen.data, chosen.lines)
     asked = [measure for name, measure in parts.items() if name in chosen.only]
     if rows := [row for measure in asked for row in measure(chosen.data, chosen.items)]:
-        print_table(["a CPU second", "batched", "PyOD", "ratio", "singly", "PyOD", "ratio"], rows)
+        print_table(["a second", "batched", "PyOD", "ratio", "singly", "PyOD", "ratio"], rows)
 
 
 if __name__ == "__main__":

@@ -31,7 +31,10 @@ class Portable:
         return torch.unique(codes)
 
     def product(self, pattern: Pattern, values: Tensor, dense: Tensor) -> Tensor:
-        return _matrix(pattern, values) @ dense
+        # cuSPARSE refuses more entries than places, as in a tiny graph whose edges repeat.
+        if (lacking := len(values) // len(dense) + 1 - len(dense)) > 0:
+            dense = torch.nn.functional.pad(dense, (0, 0, 0, lacking))
+        return _matrix(pattern, values, len(dense)) @ dense
 
     def dots(self, pattern: Pattern, left: Tensor, right: Tensor) -> Tensor:
         """left[i] · right[j] for each entry (i, j)."""
@@ -42,11 +45,11 @@ class Portable:
         return torch.cat([torch.linalg.vecdot(left[i], right[j]) for i, j in pairs])
 
 
-def _matrix(pattern: Pattern, values: Tensor) -> Tensor:
-    size = len(pattern.starts) - 1
+def _matrix(pattern: Pattern, values: Tensor, width: int) -> Tensor:
+    shape = len(pattern.starts) - 1, width
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # torch calls its CSR tensors a beta.
-        return torch.sparse_csr_tensor(*pattern, values, (size, size), check_invariants=False)
+        return torch.sparse_csr_tensor(*pattern, values, shape, check_invariants=False)
 
 
 class Compiled(Portable):

@@ -142,6 +142,21 @@ def test_the_device_code_agrees_with_the_compiled_code(kind, device_code):
     )
 
 
+@pytest.mark.parametrize("kind", NETWORKS)
+def test_the_device_code_takes_more_edges_than_pairs(kind, device_code, monkeypatch):
+    crowded = FEATURES[:2], [[0, 1, 1] * 9, [1, 0, 1] * 9]
+    compiled, build = fitted(kind, *crowded).decision_scores_, backends._matrix
+
+    def as_cusparse(*arguments):
+        matrix = build(*arguments)
+        assert len(matrix.values()) <= matrix.numel()
+        return matrix
+
+    device_code()
+    monkeypatch.setattr(backends, "_matrix", as_cusparse)
+    np.testing.assert_allclose(fitted(kind, *crowded).decision_scores_, compiled, 1e-3, 1e-3)
+
+
 class Crossings(TorchDispatchMode):
     """Counts the operations that would copy to or from a device, or wait for it."""
 
@@ -180,14 +195,3 @@ def test_running_out_of_device_memory_falls_back_to_the_cpu(monkeypatch, caplog)
     detector = fitted(DOMINANT)
     assert (detector.device_, detector.fallbacks_) == ("cpu", 1)
     assert "ran out of memory" in caplog.text
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device is present")
-@pytest.mark.parametrize("kind", NETWORKS)
-def test_a_gpu_scores_as_the_cpu_does(kind):
-    detector = fitted(kind, *random_graph(3000), epochs=20, device="auto", warm_start=True)
-    on_gpu = detector.decision_scores_
-    assert detector.device_.startswith("cuda")
-    features, edges = random_graph(3000)
-    detector.set_params(device="cpu", epochs=0).fit(features, edge_index=edges)
-    assert spearmanr(on_gpu, detector.decision_scores_)[0] > 0.95
