@@ -23,8 +23,12 @@ class Values:
         if kind.full_name in self._known:
             return self._known[kind.full_name]
         if kind.file.package == "google.protobuf":  # Times, wrappers and the like.
-            options = {"preserving_proto_field_name": True, "descriptor_pool": self._pool}
-            return partial(json_format.MessageToDict, **options)
+            return partial(
+                json_format.MessageToDict,
+                always_print_fields_with_no_presence=True,
+                preserving_proto_field_name=True,
+                descriptor_pool=self._pool,
+            )
         always = [field.name for field in kind.fields if not field.has_presence]
         optional = [field.name for field in kind.fields if field.has_presence]
         converters: list[tuple[str, Convert]] = []
@@ -45,13 +49,15 @@ class Values:
         """None if its value is plain already."""
         if field.message_type and field.message_type.GetOptions().map_entry:
             inner = self._of_item(field.message_type.fields_by_name["value"]) or _same
-            return lambda pairs: {str(key): inner(pairs[key]) for key in sorted(pairs)}
+            return lambda pairs: {_spelled(key): inner(pairs[key]) for key in sorted(pairs)}
         item = self._of_item(field)
         return (lambda items: list(map(item or _same, items))) if field.is_repeated else item
 
     def _of_item(self, field: Any) -> Convert | None:
         if field.message_type:
             return self.of_message(field.message_type)
+        if field.enum_type and field.enum_type.full_name == "google.protobuf.NullValue":
+            return lambda _: None
         if field.enum_type:
             names = {each.number: each.name for each in reversed(field.enum_type.values)}
             return lambda number: names.get(number, number)
@@ -64,6 +70,10 @@ class Values:
 
 def _same(value: Any) -> Any:
     return value
+
+
+def _spelled(key: Any) -> str:
+    return str(key).lower() if isinstance(key, bool) else str(key)
 
 
 def _decimal(message: Any) -> Decimal:

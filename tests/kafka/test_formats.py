@@ -112,12 +112,15 @@ def test_protobuf_finds_the_message_by_its_index(registry):
 
 def test_protobuf_values_are_those_of_the_librarys_own_conversion():
     text = """syntax = "proto3"; import "google/protobuf/wrappers.proto";
+        import "google/protobuf/any.proto"; import "google/protobuf/struct.proto";
         message Node {
             enum Os { IOS = 0; WEB = 1; }
             float share = 1; bytes raw = 2; optional int32 unset = 3; optional int32 zero = 4;
             repeated Os systems = 5; map<int32, Node> children = 6; repeated double vector = 7;
             oneof choice { string word = 8; bool flag = 9; }
             google.protobuf.StringValue wrapped = 10; Node parent = 11; Os os = 12;
+            map<bool, string> sides = 13; google.protobuf.NullValue nothing = 14;
+            google.protobuf.Any packed = 15;
         }
     """
     schema, pool = Schema(text, {}), descriptor_pool.DescriptorPool()
@@ -127,7 +130,11 @@ def test_protobuf_values_are_those_of_the_librarys_own_conversion():
         share=0.1, raw=b"\xff", zero=0, systems=[1, 7], vector=[1.5], flag=False
     )
     message.wrapped.value, message.children[3].parent.word = "w", "deep"
-    expected = json_format.MessageToDict(message, always_print_fields_with_no_presence=True)
+    message.sides[True] = "heads"
+    message.packed.Pack(type(message)(word="inner"))
+    expected = json_format.MessageToDict(
+        message, always_print_fields_with_no_presence=True, descriptor_pool=pool
+    )
     assert protobuf.parser(schema)(b"\0" + message.SerializeToString()) == expected
 
 
