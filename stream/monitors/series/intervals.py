@@ -57,7 +57,7 @@ class IntervalMonitor(SeriesMonitor):
         self._gap_left = self._skipped = self._turned_away = 0
         self._largest_key = _ANY_KEY
         self._order: Ints | None = None
-        self._queue: list[tuple[Records, Floats, Ints]] = []
+        self._queue: list[tuple[Records, Floats, Ints, Ints]] = []
         self._queued = 0
 
     def process(self, events: Batch, judge: "Judge") -> None:
@@ -238,14 +238,8 @@ class IntervalMonitor(SeriesMonitor):
         counts, warm, self._gap_left, lapsed = attendance.call_rolls(
             rows, self._order, events, values, is_busy, *rules, points
         )
-        which, present = events[: len(counts)].nonzero()
-        self._entities.note(present, self._end + which * self.every)
-        which = np.arange(len(counts)).repeat(counts)
-        if count := len(which):
-            points = points[:count] if 2 * count > len(points) else points[:count].copy()
-            points["time"], points["outage"] = self._end + which * self.every, ~is_busy[which]
-            self._queue.append((points, values[which, points["slot"]], np.maximum(warm, 1)[which]))
-            self._queued += count + 16
+        self._note_presence(events[: len(counts)])
+        self._enqueue(points, values, is_busy, counts, warm)
         self._end, self._has_events = self._end + len(counts) * self.every, False
         self._scored_end = self._end - self.every
         if self._queued > _QUEUE or len(lapsed):
@@ -253,15 +247,30 @@ class IntervalMonitor(SeriesMonitor):
             # An entity is not let go in the middle of its incident.
             rows["credit"][lapsed[detector.holding(lapsed)]] = 64
 
+    def _note_presence(self, events: Ints) -> None:
+        which, present = events.nonzero()
+        self._entities.note(present, self._end + which * self.every)
+
+    def _enqueue(
+        self, points: Records, values: Floats, is_busy: Mask, counts: Ints, warm: Ints
+    ) -> None:
+        """All but `points` have a row for each interval, from the open one on."""
+        which = np.arange(len(counts)).repeat(counts)
+        if count := len(which):
+            points = points[:count] if 2 * count > len(points) else points[:count].copy()
+            points["time"], points["outage"] = self._end + which * self.every, ~is_busy[which]
+            self._queue.append((points, values[which, points["slot"]], counts, np.maximum(warm, 1)))
+            self._queued += count + 16
+
     def _flush(self, judge: "Judge") -> None:
         if not self._queue:
             return
-        parts, values, warm = zip(*self._queue, strict=True)
+        parts, values, counts, warm = zip(*self._queue, strict=True)
         self._queue, self._queued = [], 0
         # Joining records field by field is many times slower than joining their bytes.
         raw = [part.view(np.uint8) for part in parts]
         points = (np.concatenate(raw) if len(raw) > 1 else raw[0]).view(POINT)
-        crowd = np.concatenate(warm)
+        crowd = np.concatenate(warm).repeat(np.concatenate(counts))
         entity = self._entities.names(points["slot"])
         run = Run(points, np.concatenate(values), crowd * (SECOND / self.every), crowd, entity)
         self._scorer.score(run, int(points["time"][-1]), judge)
