@@ -12,8 +12,6 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from benchmarks.embedding_data import TEXT_SETS, media, records
 from benchmarks.harness import ODDWATCH, parser, print_table, run_command
 from detectors import EmbeddingOD
@@ -23,6 +21,8 @@ _ROUNDS = 3
 
 
 def _rate(detector: Any, items: Sequence[Any], alone: bool) -> float:
+    import torch  # Not at the top: `logs` would count its memory as the scan's.
+
     batches = [[item] for item in items] if alone else [items]
     clock = time.perf_counter if torch.cuda.is_available() else time.process_time
     start = clock()

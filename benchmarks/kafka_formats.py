@@ -1,12 +1,8 @@
 """Messages a CPU second from a fetch to columns, in each format."""
 
-import io
 import json
 import struct
 from typing import Any
-
-import fastavro
-from kafka.record.memory_records import MemoryRecordsBuilder
 
 from benchmarks.harness import cpu_seconds, parser, print_table
 from benchmarks.kafka_load import FIELDS, messages
@@ -14,15 +10,11 @@ from connectors.kafka.formats import Formats
 from connectors.kafka.records import Fetched
 from connectors.kafka.settings import KafkaSource
 from tests.kafka.registry_stub import RegistryStub
+from tests.kafka.test_formats import avro, record
+from tests.kafka.test_records import batch_of
 
-AVRO = {"type": "record", "name": "E", "fields": [{"name": it, "type": "double"} for it in FIELDS]}
+AVRO = record("E", **dict.fromkeys(FIELDS, "double"))
 PROTOBUF = "".join(f"double {name} = {at + 1};" for at, name in enumerate(FIELDS))
-
-
-def as_avro(event: dict[str, float]) -> bytes:
-    written = io.BytesIO()
-    fastavro.schemaless_writer(written, AVRO, event)
-    return written.getvalue()
 
 
 def as_protobuf(event: dict[str, float]) -> bytes:
@@ -31,11 +23,10 @@ def as_protobuf(event: dict[str, float]) -> bytes:
 
 
 def rate(values: list[bytes], fields: list[str], **source: Any) -> float:
-    builder = MemoryRecordsBuilder(magic=2, compression_type=0, batch_size=2**30)
-    for number, value in enumerate(values):
-        builder.append(None, b"user%d" % (number % 1000), value, [("region", b"eu")])
-    builder.close()
-    fetched = bytes(builder.buffer())
+    fetched = batch_of(
+        (0, b"user%d" % (number % 1000), value, [("region", b"eu")])
+        for number, value in enumerate(values)
+    )
     formats = Formats(KafkaSource(brokers="-", topics="t", **source), fields, None, patience=60)
 
     def decode() -> None:
@@ -56,7 +47,7 @@ def main() -> None:
     with RegistryStub() as registry:
         for name, kind, schema, payloads in (
             ("json-schema", "JSON", "{}", texts),
-            ("avro", None, AVRO, map(as_avro, events)),
+            ("avro", None, AVRO, (avro(AVRO, event) for event in events)),
             (
                 "protobuf",
                 "PROTOBUF",

@@ -76,8 +76,7 @@ def _verdict(known: dict[str, Any], scores: list[dict[str, Any]]) -> tuple[str, 
         return "alerted", f"It scored {flagged[-1]['score']}, and was counted in an incident."
     if standing == "evicted":
         return "evicted", "It has no baseline: it made room for other entities, or was never seen."
-    is_warming = standing == "warming up" or known["learning"]
-    if is_warming or (scores and scores[-1]["score"] is None):
+    if standing == "warming up" or known["learning"] or (scores and scores[-1]["score"] is None):
         return "warming up", "There is not yet enough history to score it."
     now = f" Now: {standing}." if standing else ""
     if scored:
